@@ -1,0 +1,103 @@
+// Vectors, block-wide helpers and the mailbox through which answers reach the host.
+//
+// Whatever decides a count is written as single IEEE operations in a fixed order, and src/math.rs
+// repeats that order. Contraction into fused multiply-adds is off.
+#pragma once
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+
+#define DEVICE __device__ __forceinline__
+#define KERNEL extern "C" __global__ void __launch_bounds__(1024, 1)
+
+// The shared memory whose size the launch chooses.
+extern __shared__ uint4 shared_memory[];
+
+// Vectors shorter than this have no direction.
+constexpr float TINY = 1e-7f;
+
+DEVICE float3 operator+(float3 a, float3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+DEVICE float3 operator-(float3 a, float3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+DEVICE float3 operator*(float s, float3 a) { return {s * a.x, s * a.y, s * a.z}; }
+DEVICE float dot(float3 a, float3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+
+DEVICE float3 cross(float3 a, float3 b) {
+    return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
+
+// Scales `v` to length 1. False if it is too short or not finite.
+DEVICE bool normalise(float3& v) {
+    if (isinf(dot(v, v))) v = 0x1p-66f * v;
+    float length = sqrtf(dot(v, v));
+    v = {v.x / length, v.y / length, v.z / length};
+    return length >= TINY && isfinite(length);
+}
+
+// The threads of a block that share a loop, and this thread's place among them.
+struct Crew {
+    u32 rank, size;
+};
+
+DEVICE Crew whole_block() { return {threadIdx.x, blockDim.x}; }
+
+DEVICE u64 warp_max(u64 value) {
+    for (int lanes = 16; lanes > 0; lanes /= 2) value = max(value, __shfl_xor_sync(~0u, value, lanes));
+    return value;
+}
+
+// The largest `value` in the block. Every thread calls it, with a barrier between two calls.
+DEVICE u64 block_max(u64 value) {
+    __shared__ u64 of_warp[32];
+    u32 lane = threadIdx.x % 32;
+    value = warp_max(value);
+    if (lane == 0) of_warp[threadIdx.x / 32] = value;
+    __syncthreads();
+    return warp_max(lane < blockDim.x / 32 ? of_warp[lane] : 0);
+}
+
+// True in the last of `blocks` blocks to get here, which then sees what the others wrote.
+DEVICE bool is_last_block(u32* finished, u32 blocks) {
+    __syncthreads();
+    bool last = false;
+    if (threadIdx.x == 0) {
+        __threadfence();
+        last = atomicAdd(finished, 1u) == blocks - 1;
+        if (last) __threadfence();
+    }
+    return __syncthreads_or(last);
+}
+
+// A word of pinned host memory: 32 bits of payload and a bit that says it has arrived. The host
+// waits for every word's bit, so no system-wide fence is needed to put the words in order.
+using Mail = u64;
+
+// Sends `letter`, which is in shared memory, as the `slot`th of its kind. Every thread calls it.
+// The host may reuse the workspace once it has the letter, so the block's writes go first.
+template <class Letter> DEVICE void post(Mail* mailbox, u32 slot, const Letter& letter) {
+    constexpr u32 WORDS = sizeof(Letter) / 4;
+    __syncthreads();
+    if (threadIdx.x < WORDS) {
+        u32 word = reinterpret_cast<const u32*>(&letter)[threadIdx.x];
+        __threadfence();
+        static_cast<volatile Mail*>(mailbox)[u64(slot) * WORDS + threadIdx.x] = 1ull << 32 | word;
+    }
+}
+
+// The inputs of a launch. A single item travels with the parameters, which saves a copy.
+template <class Item> struct Batch {
+    Item only;
+    const Item* all;
+};
+
+// Copies an item to shared memory. Every thread calls it.
+template <class Item> DEVICE void fetch(const Batch<Item>& batch, u32 index, Item& item) {
+    if (batch.all == nullptr) {
+        if (threadIdx.x == 0) item = batch.only;
+    } else if (threadIdx.x < sizeof(Item) / 8) {
+        reinterpret_cast<u64*>(&item)[threadIdx.x] = reinterpret_cast<const u64*>(batch.all + index)[threadIdx.x];
+    }
+    __syncthreads();
+}

@@ -1,0 +1,165 @@
+// Classic direction voting: the fused job, and the candidates alone.
+//
+// A launch costs more than the arithmetic, so the fused job is one kernel. Grid row y serves
+// ballot y, and each of its blocks takes an equal run of the drawn votes, a tile at a time:
+//   1. The lower half of the block turns the tile's votes into rings, a long chain of dependent
+//      loads. Meanwhile the upper half fills shared memory and checks all rows for errors.
+//   2. All threads walk the rings, several to a ring, and count in shared memory.
+//   3. The block adds its counts to the totals. The last block to do so finds the winner, clears
+//      the totals for the next launch, and writes the answer straight to the host.
+#include "ring.cuh"
+#include "sphere.cuh"
+
+struct Item {
+    Ballot ballot;
+    u64 blocks;
+};
+
+struct Answer {
+    Audit audit;
+    u32 winner, count, ambiguous, unused;
+};
+static_assert(sizeof(Answer) == 40, "see src/direction/classic.rs");
+
+struct Election {
+    Batch<Item> items;
+    Table table;
+    const float3* sphere;
+    const float2* phases;
+    // One of each, or one run of `table.bins`, for every ballot. The last two may be null.
+    Tally* tallies;
+    u32* totals;
+    Mail* mailbox;
+    u32* saved_counts;
+    u32* winners;
+    u32 steps, axial;
+    // A rival of the winner has a smaller cosine to it than this, and this share of its count.
+    float rival_cosine;
+    u32 rival_percent;
+};
+static_assert(sizeof(Election) == 280, "see src/direction/cuda.rs");
+
+// Stands in for the ring of a skipped vote.
+DEVICE Ring no_ring() { return {{2.f, 0.f, 0.f}, {}, {}}; }
+DEVICE bool is_ring(const Ring& ring) { return ring.centre.x != 2.f; }
+
+DEVICE Ring draw_ring(const Ballot& ballot, u32 draw) {
+    Vote vote;
+    return draw_vote(ballot, draw, vote) ? ring_of(vote) : no_ring();
+}
+
+// Neighbouring threads take different rings at the same step, so a warp shares its phase.
+template <Kept KEPT>
+DEVICE void walk_rings(const Ring* rings, u32 count, const Election& job, const Counter<KEPT>& counter) {
+    u32 walkers = blockDim.x / count, step = threadIdx.x / count;
+    Ring ring = rings[threadIdx.x % count];
+    if (step >= walkers || !is_ring(ring)) return;
+    for (; step < job.steps; step += walkers) counter.add(ring.at(__ldg(job.phases + step)));
+}
+
+DEVICE bool are_distinct(const Election& job, u32 a, u32 b) {
+    float cosine = dot(job.sphere[a], job.sphere[b]);
+    return (job.axial ? fabsf(cosine) : cosine) < job.rival_cosine;
+}
+
+// Fills in the winner and clears `totals`.
+DEVICE void find_winner(const Election& job, u32* totals, Answer& answer) {
+    const u32 bins = job.table.bins;
+    // A rank orders bins by count, then by lower index.
+    u64 first = 0, second = 0;
+#pragma unroll 6
+    for (u32 bin = threadIdx.x; bin < bins; bin += blockDim.x) {
+        u64 rank = u64(__ldcg(totals + bin)) << 32 | ~bin;
+        second = max(second, min(first, rank));
+        first = max(first, rank);
+    }
+    u64 top = block_max(first);
+    u32 winner = ~u32(top), count = top >> 32;
+
+    auto is_close = [&](u64 other) { return other * 100 >= u64(count) * job.rival_percent; };
+    bool rival = false;
+    if (count != 0 && is_close((first == top ? second : first) >> 32)) {
+        for (u32 bin = threadIdx.x; bin < bins && !rival; bin += blockDim.x)
+            rival = is_close(__ldcg(totals + bin)) && are_distinct(job, bin, winner);
+    }
+    for (u32 bin = threadIdx.x; bin < bins; bin += blockDim.x) {
+        if (job.saved_counts != nullptr) job.saved_counts[u64(blockIdx.y) * bins + bin] = __ldcg(totals + bin);
+        totals[bin] = 0;
+    }
+    u32 ambiguous = __syncthreads_or(rival) != 0;
+    if (threadIdx.x == 0) {
+        answer.winner = winner, answer.count = count, answer.ambiguous = ambiguous, answer.unused = 0;
+        if (job.winners != nullptr) job.winners[blockIdx.y] = winner;
+    }
+}
+
+template <Kept KEPT> DEVICE void elect(const Election& job) {
+    __shared__ Item item;
+    __shared__ Answer answer;
+    fetch(job.items, blockIdx.y, item);
+    const Ballot& ballot = item.ballot;
+    const u32 blocks = item.blocks, tile = blockDim.x / 2;
+    if (blockIdx.x >= blocks) return;
+
+    Tally* tally = job.tallies + blockIdx.y;
+    u32* totals = job.totals + u64(blockIdx.y) * job.table.bins;
+    Ring* rings = reinterpret_cast<Ring*>(shared_memory);
+    Counter<KEPT> counter(job.table, totals, reinterpret_cast<uint4*>(rings + tile));
+    if (threadIdx.x >= tile) {
+        u32 rank = threadIdx.x - tile;
+        counter.prepare({rank, tile});
+        inspect(ballot, {blockIdx.x * tile + rank, blocks * tile}, tally);
+    }
+
+    u32 share = (ballot.drawn + blocks - 1) / blocks, skipped = 0;
+    u32 start = blockIdx.x * share, end = min(start + share, ballot.drawn);
+    for (; start < end; start += tile) {
+        u32 count = min(tile, end - start);
+        bool skip = false;
+        if (threadIdx.x < count) skip = !is_ring(rings[threadIdx.x] = draw_ring(ballot, start + threadIdx.x));
+        skipped += __syncthreads_count(skip);
+        walk_rings(rings, count, job, counter);
+        __syncthreads();
+    }
+    if (blockIdx.x * share < end) counter.flush();
+    if (threadIdx.x == 0 && skipped != 0) atomicAdd(&tally->skipped, skipped);
+
+    if (!is_last_block(&tally->finished, blocks)) return;
+    if (threadIdx.x == blockDim.x - 1) answer.audit = close_tally(ballot, tally);
+    find_winner(job, totals, answer);
+    post(job.mailbox, blockIdx.y, answer);
+}
+
+KERNEL elect_small(Election job) { elect<Kept::TableAndCounts>(job); }
+KERNEL elect_medium(Election job) { elect<Kept::Counts>(job); }
+KERNEL elect_large(Election job) { elect<Kept::SomeCounts>(job); }
+
+struct Candidates {
+    Ballot ballot;
+    const float2* phases;
+    float* out;
+    Tally* tally;
+    Mail* mailbox;
+    u32 steps, tile;
+};
+static_assert(sizeof(Candidates) == 200, "see src/direction/cuda.rs");
+
+// A block makes the rings of `tile` votes, then writes their candidates in memory order.
+KERNEL candidates(Candidates job) {
+    __shared__ Audit audit;
+    Ring* rings = reinterpret_cast<Ring*>(shared_memory);
+    u32 start = blockIdx.x * job.tile, count = min(job.tile, job.ballot.drawn - start);
+    if (threadIdx.x < count) rings[threadIdx.x] = draw_ring(job.ballot, start + threadIdx.x);
+    inspect(job.ballot, {blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x}, job.tally);
+    __syncthreads();
+
+    float3* out = reinterpret_cast<float3*>(job.out) + u64(start) * job.steps;
+    for (u32 i = threadIdx.x; i < count * job.steps; i += blockDim.x) {
+        const Ring& ring = rings[i / job.steps];
+        out[i] = is_ring(ring) ? ring.at(__ldg(job.phases + i % job.steps)) : float3{};
+    }
+
+    if (!is_last_block(&job.tally->finished, gridDim.x)) return;
+    if (threadIdx.x == 0) audit = close_tally(job.ballot, job.tally);
+    post(job.mailbox, 0, audit);
+}

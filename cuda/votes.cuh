@@ -1,0 +1,114 @@
+// One object's votes: drawing them, reading them, and finding the first row that is an error.
+// src/votes is the same on the CPU.
+#pragma once
+#include "random.cuh"
+
+constexpr double PI = 3.14159265358979323846;
+
+// Without `pairs`, random pairs of the cloud vote with right angles.
+struct Ballot {
+    Matrix points, pairs, angles, weights;
+    Permutation order;
+    u32 drawn, index_bound;
+};
+static_assert(sizeof(Ballot) == 160, "see src/votes/cuda.rs");
+
+struct Vote {
+    float3 axis;
+    double angle;
+};
+
+// The bounds are rounded to float, outwards as it happens, so that a float of -pi or 2 pi passes.
+template <class Real> DEVICE bool is_angle(Real angle) { return (angle >= float(-PI)) & (angle <= float(2 * PI)); }
+
+// Reads the `draw`th vote. False if it is to be skipped.
+DEVICE bool draw_vote(const Ballot& ballot, u32 draw, Vote& vote) {
+    ulonglong2 pair;
+    if (ballot.pairs.data == nullptr) {
+        pair.x = random_point(ballot.order.key, 2 * draw, ballot.points);
+        pair.y = random_point(ballot.order.key, 2 * draw + 1, ballot.points);
+        vote.angle = PI / 2;
+    } else {
+        u32 row = permuted(ballot.order, draw);
+        pair = pair_at(ballot.pairs, row);
+        vote.angle = real_at(ballot.angles, row);
+        // `inspect` reports a bad index or angle; here it only must not be used.
+        if (max(pair.x, pair.y) >= ballot.index_bound || !is_angle(vote.angle)) return false;
+        if (ballot.weights.data != nullptr) {
+            double weight = real_at(ballot.weights, row);
+            if (!(weight > 0 && isfinite(weight))) return false;
+        }
+    }
+    vote.axis = difference(ballot.points, u32(pair.x), u32(pair.y));
+    return normalise(vote.axis);
+}
+
+enum FaultKind : u32 { NO_FAULT, BAD_INDEX, BAD_ANGLE, BAD_WEIGHT };
+
+// `value` holds the bits of the index, or of the angle or weight as a double.
+struct Fault {
+    u32 kind, row;
+    u64 value;
+};
+
+// What the blocks of one ballot share. It is all zero between launches.
+struct Tally {
+    // The complement of (kind, row), so that the first fault is the maximum.
+    u64 first_fault;
+    u32 skipped, finished;
+};
+static_assert(sizeof(Tally) == 16, "see src/votes/cuda.rs");
+
+template <class IsBad> DEVICE void search(u32 rows, Crew crew, FaultKind kind, Tally* tally, IsBad is_bad) {
+    u32 first = ~0u;
+#pragma unroll 4
+    for (u32 row = crew.rank; row < rows; row += crew.size) first = min(first, is_bad(row) ? row : ~0u);
+    if (first != ~0u) atomicMax(&tally->first_fault, ~(u64(kind) << 32 | first));
+}
+
+// Looks at every row, drawn or not, so that errors never depend on the seed. `crew` spans blocks.
+DEVICE void inspect(const Ballot& ballot, Crew crew, Tally* tally) {
+    const Matrix pairs = ballot.pairs, angles = ballot.angles, weights = ballot.weights;
+    const u32 bound = ballot.index_bound;
+    if (pairs.data == nullptr) return;
+    with_unsigned(pairs.element_size, [&](auto type) {
+        using T = decltype(type);
+        search(pairs.rows, crew, BAD_INDEX, tally,
+               [&](u32 row) { return (pairs.at<T>(row, 0) >= bound) | (pairs.at<T>(row, 1) >= bound); });
+    });
+    with_real(angles, [&](auto type) {
+        search(angles.rows, crew, BAD_ANGLE, tally, [&](u32 row) {
+            auto angle = widen(angles.at<decltype(type)>(row));
+            return isfinite(angle) & !is_angle(angle);
+        });
+    });
+    if (weights.data == nullptr) return;
+    with_real(weights, [&](auto type) {
+        search(weights.rows, crew, BAD_WEIGHT, tally, [&](u32 row) {
+            auto weight = widen(weights.at<decltype(type)>(row));
+            return isfinite(weight) & (weight < 0.f);
+        });
+    });
+}
+
+struct Audit {
+    Fault fault;
+    u32 skipped, unused;
+};
+static_assert(sizeof(Audit) == 24, "see src/votes/mod.rs");
+
+// Reads the tally and clears it. One thread of the last block calls it.
+DEVICE Audit close_tally(const Ballot& ballot, Tally* tally) {
+    uint4 raw = __ldcg(reinterpret_cast<const uint4*>(tally));
+    *reinterpret_cast<uint4*>(tally) = {};
+    Audit audit = {{}, raw.z, 0};
+    if (raw.y == 0) return audit;
+    Fault& fault = audit.fault = {~raw.y, ~raw.x, 0};
+    if (fault.kind == BAD_INDEX) {
+        ulonglong2 pair = pair_at(ballot.pairs, fault.row);
+        fault.value = pair.x >= ballot.index_bound ? pair.x : pair.y;
+    } else {
+        fault.value = __double_as_longlong(real_at(fault.kind == BAD_ANGLE ? ballot.angles : ballot.weights, fault.row));
+    }
+    return audit;
+}

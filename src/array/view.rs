@@ -1,0 +1,165 @@
+//! The borrowed array that every job takes.
+
+use std::marker::PhantomData;
+
+use super::{DType, Layout, Row};
+use crate::{Error, Result};
+
+/// A borrowed CUDA stream.
+///
+/// It converts from cudarc's `&CudaStream`, or wraps another library's handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stream<'a> {
+    pub(crate) handle: usize,
+    borrow: PhantomData<&'a ()>,
+}
+
+impl Stream<'_> {
+    /// Wraps a `CUstream` or `cudaStream_t`; 0 is the legacy default stream.
+    ///
+    /// # Safety
+    /// The stream must exist for the lifetime chosen. The per-thread default stream (2) must be
+    /// used only on the thread that it is meant for.
+    pub unsafe fn from_raw(handle: usize) -> Self {
+        Self { handle, borrow: PhantomData }
+    }
+}
+
+/// Where the element with index zero lies.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Place {
+    Host(*const u8),
+    /// `stream` may still be writing it.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    Device {
+        address: u64,
+        stream: Option<usize>,
+    },
+}
+
+/// A borrowed array of up to four axes: its element type, shape, strides and location.
+///
+/// Jobs take anything that converts into one:
+///
+/// - slices, arrays and `Vec`s of an [`Element`](crate::Element), or of rows such as `[f32; 3]`;
+/// - ndarray's arrays and views, with any strides;
+/// - cudarc's `CudaSlice` and its views, ordered after the last write that cudarc knows of;
+/// - a [`Buffer`](crate::Buffer).
+///
+/// A GPU engine uploads host data and uses device data where it lies.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a> {
+    pub(crate) place: Place,
+    pub(crate) dtype: DType,
+    pub(crate) layout: Layout,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+// SAFETY: a view is a shared borrow of plain numbers.
+unsafe impl Send for View<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for View<'_> {}
+
+impl<'a> View<'a> {
+    /// # Safety
+    /// A host `place` must be aligned, and every element of `layout` readable for `'a`.
+    pub(super) unsafe fn new(place: Place, dtype: DType, layout: Layout) -> Self {
+        Self { place, dtype, layout, borrow: PhantomData }
+    }
+
+    /// Views device memory that another library owns, such as a PyTorch tensor's.
+    ///
+    /// `strides` count elements and may be zero or negative; `None` means packed rows. Jobs wait for
+    /// the work that is on `stream` when they start; `None` means that the data is complete.
+    /// Jobs also check that the memory is on their GPU and lies within one allocation.
+    ///
+    /// # Safety
+    /// For `'a`, and until every job that uses the view has ended, the memory must stay allocated,
+    /// and nothing but earlier work on `stream` may write it.
+    pub unsafe fn from_raw_device(
+        address: u64,
+        dtype: DType,
+        shape: &[usize],
+        strides: Option<&[isize]>,
+        stream: Option<Stream<'a>>,
+    ) -> Result<Self> {
+        let place = Place::Device { address, stream: stream.map(|stream| stream.handle) };
+        // SAFETY: the place is not on the host.
+        Ok(unsafe { Self::new(place, dtype, Layout::given(shape, strides)?) })
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(crate) fn device_rows<R: Row>(address: u64, rows: usize, stream: Stream<'a>) -> Self {
+        let place = Place::Device { address, stream: Some(stream.handle) };
+        // SAFETY: the place is not on the host.
+        unsafe { Self::new(place, R::DTYPE, layout_of_rows::<R>(rows)) }
+    }
+
+    /// The same elements in another shape. The view must be packed.
+    pub fn reshape(self, shape: &[usize]) -> Result<Self> {
+        let layout = Layout::given(shape, None)?;
+        if layout.len() != self.layout.len() {
+            let problem = format!("{shape:?}; expected one of {} elements", self.layout.len());
+            return Err(Error::input("shape", problem));
+        }
+        self.window(0, layout)
+    }
+
+    /// Any regular selection from a packed view. `offset` and `strides` count elements.
+    ///
+    /// ```
+    /// // Positions out of rows of x, y, z and intensity.
+    /// let scan = vec![0.0f32; 100 * 4];
+    /// let points = rotvote::View::from(&scan).strided(0, &[100, 3], &[4, 1])?;
+    /// # Ok::<(), rotvote::Error>(())
+    /// ```
+    pub fn strided(self, offset: usize, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        self.window(offset, Layout::given(shape, Some(strides))?)
+    }
+
+    fn window(self, offset: usize, layout: Layout) -> Result<Self> {
+        if !self.layout.checked("view")?.is_packed() {
+            return Err(Error::input(
+                "view",
+                "it has gaps or is not row-major; expected a packed one",
+            ));
+        }
+        let len = self.layout.len();
+        let inside = |at: isize| offset.checked_add_signed(at).is_some_and(|at| at <= len);
+        if !layout.span().is_some_and(|span| inside(span.start) && inside(span.end)) {
+            let problem = format!("from offset {offset} they reach outside the {len} elements");
+            return Err(Error::input("strides", problem));
+        }
+        let bytes = offset.wrapping_mul(self.dtype.size());
+        let place = match self.place {
+            Place::Host(data) => Place::Host(data.wrapping_add(bytes)),
+            Place::Device { address, stream } => {
+                Place::Device { address: address.wrapping_add(bytes as u64), stream }
+            }
+        };
+        // SAFETY: every element of the window is one of this view's.
+        Ok(unsafe { Self::new(place, self.dtype, layout) })
+    }
+
+    /// The data's address, or an error for a CPU engine to return.
+    pub(crate) fn host(&self, argument: &'static str) -> Result<*const u8> {
+        match self.place {
+            Place::Host(data) => Ok(data),
+            Place::Device { .. } if self.layout.len() == 0 => Ok(std::ptr::null()),
+            Place::Device { address, .. } => Err(Error::input(
+                argument,
+                format!(
+                    "the pointer {address:#x} was passed as device memory, but this engine runs on \
+                     the CPU; expected host memory, or use Engine::cuda"
+                ),
+            )),
+        }
+    }
+}
+
+pub(super) fn layout_of_rows<R: Row>(rows: usize) -> Layout {
+    match R::WIDTH {
+        Some(width) => Layout::packed(&[rows, width]),
+        None => Layout::packed(&[rows]),
+    }
+}

@@ -1,0 +1,43 @@
+//! The `rotvote` command.
+
+mod args;
+mod doctor;
+mod jobs;
+mod report;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use args::{Args, Command};
+use clap::Parser;
+
+const FAILED: u8 = 1;
+const NO_CONSENSUS: u8 = 3;
+
+/// What a command prints on standard output, and its exit status.
+struct Outcome {
+    text: String,
+    status: u8,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Args::parse().command {
+        Command::Doctor(args) => Ok(doctor::run(&args)),
+        Command::Direction(args) => jobs::direction(&args),
+        Command::Plane(args) => jobs::plane(&args),
+    };
+    let failure = match outcome {
+        Ok(Outcome { text, status }) => match std::io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => error.to_string(),
+            _ => return status.into(),
+        },
+        Err(error) => error.to_string(),
+    };
+    tell(&format!("error: {failure}"));
+    FAILED.into()
+}
+
+/// A message on standard error. Unlike `eprintln!`, it does not panic if that is closed.
+fn tell(message: &str) {
+    let _ = writeln!(std::io::stderr(), "{message}");
+}

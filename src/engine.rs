@@ -1,0 +1,118 @@
+//! The engine: a back end and the memory it keeps between jobs. Each job's module adds its methods.
+
+use std::fmt;
+
+use crate::cpu::Cpu;
+#[cfg(feature = "cuda")]
+use crate::gpu::Gpu;
+use crate::sphere::Tables;
+use crate::{Error, Result};
+
+/// Where an engine runs. It prints as `cpu` or `cuda:N`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Device {
+    /// The host's processor.
+    Cpu,
+    /// The NVIDIA GPU with this ordinal.
+    Cuda(usize),
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu => f.write_str("cpu"),
+            Self::Cuda(ordinal) => write!(f, "cuda:{ordinal}"),
+        }
+    }
+}
+
+pub(crate) enum Backend {
+    Cpu(Cpu),
+    #[cfg(feature = "cuda")]
+    Cuda(Gpu),
+}
+
+/// Runs jobs on one device.
+///
+/// Make one for each thread and keep it: the first call of a kind loads kernels and builds tables,
+/// and later ones reuse them. The workspace grows only for a job larger than any before. An engine
+/// leaves the calling thread's CUDA context and rayon's global pool as they were.
+///
+/// A CPU engine starts threads of its own, as many as `RAYON_NUM_THREADS` or the machine has. Called
+/// from inside a rayon pool, it uses that pool instead. Results do not depend on the number.
+pub struct Engine {
+    pub(crate) backend: Backend,
+    pub(crate) tables: Tables,
+    fallback_reason: Option<Error>,
+}
+
+impl Engine {
+    /// GPU 0 if it is usable, and otherwise the CPU; [`Engine::fallback_reason`] then says why.
+    pub fn auto() -> Result<Self> {
+        match Self::cuda(0) {
+            Err(error @ Error::Input { .. }) => Err(error),
+            Err(reason) => Ok(Self { fallback_reason: Some(reason), ..Self::cpu() }),
+            engine => engine,
+        }
+    }
+
+    /// The CPU, with the best instruction set that it has.
+    pub fn cpu() -> Self {
+        Self::new(Backend::Cpu(Cpu::new(fearless_simd::Level::new())))
+    }
+
+    /// The GPU with this ordinal, or an error that says why not and what to do. It never falls back.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        #[cfg(feature = "cuda")]
+        return Gpu::open(ordinal).map(|gpu| Self::new(Backend::Cuda(gpu)));
+        #[cfg(not(feature = "cuda"))]
+        Err(Error::Unavailable {
+            problem: format!("this build of rotvote cannot use GPU {ordinal} or any other"),
+            remedy: "Build it with the `cuda` feature.".into(),
+        })
+    }
+
+    pub(crate) fn new(backend: Backend) -> Self {
+        Self { backend, tables: Tables::default(), fallback_reason: None }
+    }
+
+    /// The device that runs this engine's jobs.
+    pub fn device(&self) -> Device {
+        match &self.backend {
+            Backend::Cpu(_) => Device::Cpu,
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(gpu) => Device::Cuda(gpu.ordinal()),
+        }
+    }
+
+    /// The device in words, for logs: the GPU's model and driver, or the CPU's instruction set.
+    pub fn description(&self) -> String {
+        match &self.backend {
+            Backend::Cpu(cpu) => cpu.description(),
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(gpu) => gpu.description().into(),
+        }
+    }
+
+    /// Why [`Engine::auto`] did not choose the GPU.
+    pub fn fallback_reason(&self) -> Option<&Error> {
+        self.fallback_reason.as_ref()
+    }
+
+    /// The memory that the engine keeps between jobs, on the host and the device together.
+    pub fn workspace_bytes(&self) -> usize {
+        self.tables.bytes()
+            + match &self.backend {
+                Backend::Cpu(cpu) => cpu.workspace_bytes(),
+                #[cfg(feature = "cuda")]
+                Backend::Cuda(gpu) => gpu.workspace_bytes(),
+            }
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Engine({}: {})", self.device(), self.description())
+    }
+}

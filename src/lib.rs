@@ -1,0 +1,58 @@
+//! Directions and planes in point clouds, found by voting on the GPU or, with the same results, on
+//! the CPU. At run time the GPU path needs only the NVIDIA driver.
+//!
+//! ```
+//! use rotvote::{DirectionOptions, Engine, PairVotes};
+//!
+//! // Each pair of points votes with the angle between its axis and the wanted direction.
+//! let points = [[0.0f32, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+//! let pairs = [[1u32, 0], [2, 0], [3, 0]];
+//! let angles = [90f32, 0.0, 90.0].map(f32::to_radians);
+//!
+//! let mut engine = Engine::auto()?;
+//! let votes = PairVotes::new(&points, &pairs, &angles)?;
+//! let found = engine.direction(&votes, &DirectionOptions::default())?;
+//! assert_eq!(found.best().map(|mode| mode.direction), Some([0.0, 1.0, 0.0]));
+//! # Ok::<(), rotvote::Error>(())
+//! ```
+//!
+//! An [`Engine`] has one method for each job and each stage. Inputs are [`View`]s of host or device
+//! memory, and large outputs are [`Buffer`]s that stay on the engine's device. Lengths are in metres
+//! and angles in radians.
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `cuda` | yes | The GPU back end and the conversions from cudarc |
+//! | `io` | yes | The `io` module, which reads and writes files |
+//! | `cli` | no | The `rotvote` command |
+
+mod array;
+mod count;
+mod cpu;
+mod direction;
+mod engine;
+mod error;
+mod found;
+#[cfg(feature = "cuda")]
+mod gpu;
+#[cfg(feature = "io")]
+pub mod io;
+mod limits;
+mod math;
+mod plane;
+mod queue;
+mod random;
+mod sample;
+mod schedule;
+mod sphere;
+mod votes;
+
+pub use array::{Buffer, DType, Element, Row, Stream, View};
+pub use direction::{Classic, DirectionOptions, Mode};
+pub use engine::{Device, Engine};
+pub use error::{Error, Result};
+pub use found::Found;
+pub use plane::{Plane, PlaneOptions};
+pub use queue::{Pending, Queue};
+pub use sphere::Sphere;
+pub use votes::PairVotes;

@@ -1,0 +1,38 @@
+//! The largest inputs. They keep every row, element and count within 32 bits, and bound what one
+//! call can allocate. `docs/inputs.md` lists them for users.
+
+use crate::{Error, Result};
+
+/// Rows of any one array.
+pub(crate) const ROWS: usize = 200_000_000;
+/// Elements of an array that rotvote creates.
+pub(crate) const ELEMENTS: usize = 1 << 30;
+pub(crate) const SPHERE_POINTS: usize = 4_000_000;
+pub(crate) const STEPS: usize = 1 << 16;
+/// Drawn votes times steps.
+pub(crate) const CANDIDATES: usize = u32::MAX as usize;
+
+/// `amount` as a `u32`, or an error if it is above `limit`.
+pub(crate) fn check(
+    argument: &'static str,
+    amount: usize,
+    unit: &str,
+    limit: usize,
+) -> Result<u32> {
+    u32::try_from(amount).ok().filter(|_| amount <= limit).ok_or_else(|| {
+        Error::input(argument, format!("{amount} {unit} are beyond the limit of {limit}"))
+    })
+}
+
+/// Like [`check`], and zero is an error too.
+pub(crate) fn check_positive(
+    argument: &'static str,
+    amount: usize,
+    unit: &str,
+    limit: usize,
+) -> Result<u32> {
+    if amount == 0 {
+        return Err(Error::input(argument, format!("0 {unit}; expected at least 1")));
+    }
+    check(argument, amount, unit, limit)
+}

@@ -1,0 +1,85 @@
+//! Keeps the tables that an engine used last.
+
+use std::f64::consts::{PI, TAU};
+use std::sync::Arc;
+
+use super::{Sphere, Table};
+use crate::array::Constant;
+use crate::{Error, Result, limits};
+
+/// A cache forgets its least recently used entries beyond either bound, but never its newest.
+const ENTRIES: usize = 8;
+const BYTES: usize = 32 << 20;
+
+struct Cache<K, V>(Vec<(K, Arc<V>, usize)>);
+
+impl<K, V> Default for Cache<K, V> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<K: PartialEq, V> Cache<K, V> {
+    /// `make` returns the value and its size in bytes.
+    fn get(&mut self, key: K, make: impl FnOnce() -> (V, usize)) -> Arc<V> {
+        let (value, bytes) = match self.0.iter().rposition(|(known, ..)| *known == key) {
+            Some(at) => {
+                let (_, value, bytes) = self.0.remove(at);
+                (value, bytes)
+            }
+            None => {
+                let (value, bytes) = make();
+                while !self.0.is_empty()
+                    && (self.0.len() >= ENTRIES || self.bytes() + bytes > BYTES)
+                {
+                    self.0.remove(0);
+                }
+                (Arc::new(value), bytes)
+            }
+        };
+        self.0.push((key, value.clone(), bytes));
+        value
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.iter().map(|(.., bytes)| bytes).sum()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    lookups: Cache<(Sphere, f64), Table>,
+    phases: Cache<usize, Constant<[f32; 2]>>,
+}
+
+impl Tables {
+    pub fn lookup(&mut self, sphere: &Sphere, tolerance: f64) -> Result<Arc<Table>> {
+        if !(tolerance > 0.0 && tolerance <= f64::from(PI as f32)) {
+            let problem = format!("{tolerance} radians; expected more than 0 and at most π (180°)");
+            return Err(Error::input("tolerance", problem));
+        }
+        Ok(self.lookups.get((sphere.clone(), tolerance), || {
+            let table = Table::new(sphere, tolerance);
+            let bytes = table.bytes();
+            (table, bytes)
+        }))
+    }
+
+    /// The cosine and sine of `steps` equal steps round a circle.
+    pub fn phases(&mut self, steps: usize) -> Result<Arc<Constant<[f32; 2]>>> {
+        limits::check_positive("steps", steps, "steps", limits::STEPS)?;
+        Ok(self.phases.get(steps, || {
+            let phase = |step| {
+                let (sin, cos) = libm::sincos(TAU * step as f64 / steps as f64);
+                [cos as f32, sin as f32]
+            };
+            let phases = Constant::new((0..steps).map(phase).collect());
+            let bytes = phases.bytes();
+            (phases, bytes)
+        }))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.lookups.bytes() + self.phases.bytes()
+    }
+}
