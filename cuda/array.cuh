@@ -13,7 +13,9 @@ struct Matrix {
     u16 format, element_size;
 
     template <class T> DEVICE T at(u32 row, u32 column = 0) const {
-        return *reinterpret_cast<const T*>(data + row * row_stride + column * column_stride);
+        const char* element = data + row * row_stride + column * column_stride;
+        __builtin_assume(__isGlobal(element));
+        return *reinterpret_cast<const T*>(element);
     }
 };
 static_assert(sizeof(Matrix) == 32, "see src/array/cuda.rs");

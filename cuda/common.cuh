@@ -43,6 +43,19 @@ struct Crew {
 
 DEVICE Crew whole_block() { return {threadIdx.x, blockDim.x}; }
 
+// Calls use(i, load(i)) for this thread's share of 0..count, with DEPTH loads in flight. A merely
+// unrolled loop would test its bound between the loads, and wait for each one in turn.
+template <int DEPTH, class Load, class Use> DEVICE void stream(Crew crew, u32 count, Load load, Use use) {
+    for (u32 start = crew.rank; start < count; start += DEPTH * crew.size) {
+        decltype(load(0u)) values[DEPTH];
+#pragma unroll
+        for (int k = 0; k < DEPTH; ++k) values[k] = load(min(start + k * crew.size, count - 1));
+#pragma unroll
+        for (int k = 0; k < DEPTH; ++k)
+            if (start + k * crew.size < count) use(start + k * crew.size, values[k]);
+    }
+}
+
 DEVICE u64 warp_max(u64 value) {
     for (int lanes = 16; lanes > 0; lanes /= 2) value = max(value, __shfl_xor_sync(~0u, value, lanes));
     return value;
@@ -58,14 +71,14 @@ DEVICE u64 block_max(u64 value) {
     return warp_max(lane < blockDim.x / 32 ? of_warp[lane] : 0);
 }
 
-// True in the last of `blocks` blocks to get here, which then sees what the others wrote.
+// True in the last of `blocks` blocks to get here. It sees what the others wrote if it reads past
+// its own cache, with __ldcg.
 DEVICE bool is_last_block(u32* finished, u32 blocks) {
     __syncthreads();
     bool last = false;
     if (threadIdx.x == 0) {
         __threadfence();
         last = atomicAdd(finished, 1u) == blocks - 1;
-        if (last) __threadfence();
     }
     return __syncthreads_or(last);
 }

@@ -21,7 +21,8 @@ template <Kept KEPT> DEVICE void count(const Count& job) {
     for (u32 row = blockIdx.x * blockDim.x + threadIdx.x; row < job.directions.rows; row += gridDim.x * blockDim.x) {
         double3 stored = point_at(job.directions, row);
         float3 direction = {float(stored.x), float(stored.y), float(stored.z)};
-        if (fabsf(dot(direction, direction) - 1.f) <= UNIT_SLACK || normalise(direction)) counter.add(direction);
+        if (fabsf(dot(direction, direction) - 1.f) <= UNIT_SLACK || normalise(direction))
+            counter.add(direction, counter.first_entry(direction));
     }
     __syncthreads();
     counter.flush();

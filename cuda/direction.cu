@@ -54,7 +54,15 @@ DEVICE void walk_rings(const Ring* rings, u32 count, const Election& job, const 
     u32 walkers = blockDim.x / count, step = threadIdx.x / count;
     Ring ring = rings[threadIdx.x % count];
     if (step >= walkers || !is_ring(ring)) return;
-    for (; step < job.steps; step += walkers) counter.add(ring.at(__ldg(job.phases + step)));
+    struct Candidate {
+        float3 direction;
+        u32 first_entry;
+    };
+    auto look_up = [&](u32 step) {
+        float3 direction = ring.at(__ldg(job.phases + step));
+        return Candidate{direction, counter.first_entry(direction)};
+    };
+    stream<3>({step, walkers}, job.steps, look_up, [&](u32, Candidate c) { counter.add(c.direction, c.first_entry); });
 }
 
 DEVICE bool are_distinct(const Election& job, u32 a, u32 b) {
@@ -67,23 +75,24 @@ DEVICE void find_winner(const Election& job, u32* totals, Answer& answer) {
     const u32 bins = job.table.bins;
     // A rank orders bins by count, then by lower index.
     u64 first = 0, second = 0;
-#pragma unroll 6
-    for (u32 bin = threadIdx.x; bin < bins; bin += blockDim.x) {
-        u64 rank = u64(__ldcg(totals + bin)) << 32 | ~bin;
+    auto total = [&](u32 bin) { return __ldcg(totals + bin); };
+    stream<6>(whole_block(), bins, total, [&](u32 bin, u32 count) {
+        u64 rank = u64(count) << 32 | ~bin;
         second = max(second, min(first, rank));
         first = max(first, rank);
-    }
+    });
     u64 top = block_max(first);
     u32 winner = ~u32(top), count = top >> 32;
 
     auto is_close = [&](u64 other) { return other * 100 >= u64(count) * job.rival_percent; };
     bool rival = false;
     if (count != 0 && is_close((first == top ? second : first) >> 32)) {
-        for (u32 bin = threadIdx.x; bin < bins && !rival; bin += blockDim.x)
-            rival = is_close(__ldcg(totals + bin)) && are_distinct(job, bin, winner);
+        stream<6>(whole_block(), bins, total, [&](u32 bin, u32 other) {
+            rival = rival || (is_close(other) && are_distinct(job, bin, winner));
+        });
     }
     for (u32 bin = threadIdx.x; bin < bins; bin += blockDim.x) {
-        if (job.saved_counts != nullptr) job.saved_counts[u64(blockIdx.y) * bins + bin] = __ldcg(totals + bin);
+        if (job.saved_counts != nullptr) job.saved_counts[u64(blockIdx.y) * bins + bin] = total(bin);
         totals[bin] = 0;
     }
     u32 ambiguous = __syncthreads_or(rival) != 0;

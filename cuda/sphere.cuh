@@ -20,8 +20,9 @@ static_assert(sizeof(Table) == 32, "see src/sphere/cuda.rs");
 
 // The table allows for rounding here, so this need not match the CPU's arithmetic.
 DEVICE u32 cell_of(float3 d, u32 side) {
-    float middle = 0.5f * side;
-    float scale = __fdividef(0.99999f * middle, fabsf(d.x) + fabsf(d.y) + fabsf(d.z));
+    float middle = 0.5f * side, scale;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(scale) : "f"(fabsf(d.x) + fabsf(d.y) + fabsf(d.z)));
+    scale *= 0.99999f * middle;
     u32 column = fmaf(d.x + d.y, scale, middle), row = fmaf(d.x - d.y, scale, middle);
     return ((d.z < 0.f ? side : 0) + row) * side + column;
 }
@@ -59,12 +60,11 @@ template <Kept KEPT> struct Counter {
         if (KEPT == Kept::TableAndCounts) {
             // One loop over both arrays keeps more loads in flight than two would.
             u32 first = source.entry_count, all = first + cell_count() / 4;
-#pragma unroll 6
-            for (u32 i = crew.rank; i < all; i += crew.size) {
-                const uint4* from = i < first ? reinterpret_cast<const uint4*>(source.entries) + i
-                                              : reinterpret_cast<const uint4*>(source.cells) + (i - first);
-                reinterpret_cast<uint4*>(entries)[i] = __ldg(from);
-            }
+            auto load = [&](u32 i) {
+                return __ldg(i < first ? reinterpret_cast<const uint4*>(source.entries) + i
+                                       : reinterpret_cast<const uint4*>(source.cells) + (i - first));
+            };
+            stream<6>(crew, all, load, [&](u32 i, uint4 word) { reinterpret_cast<uint4*>(entries)[i] = word; });
         }
         u32 words = KEPT == Kept::SomeCounts ? 2 * CACHE_SLOTS : source.bins;
         for (u32 i = crew.rank; i < words; i += crew.size) counts[i] = 0;
@@ -91,9 +91,8 @@ template <Kept KEPT> struct Counter {
         else atomicAdd(totals + bin, 1u);
     }
 
-    // `direction` must have length 1.
-    DEVICE void add(float3 direction) const {
-        u32 at = first_entry(direction);
+    // `direction` must have length 1, and `at` is its `first_entry`.
+    DEVICE void add(float3 direction, u32 at) const {
         for (bool more = at != 0; more; ++at) {
             Entry near = entry(at);
             float3 chord = direction - near.point;

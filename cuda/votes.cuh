@@ -61,8 +61,7 @@ static_assert(sizeof(Tally) == 16, "see src/votes/cuda.rs");
 
 template <class IsBad> DEVICE void search(u32 rows, Crew crew, FaultKind kind, Tally* tally, IsBad is_bad) {
     u32 first = ~0u;
-#pragma unroll 4
-    for (u32 row = crew.rank; row < rows; row += crew.size) first = min(first, is_bad(row) ? row : ~0u);
+    stream<8>(crew, rows, is_bad, [&](u32 row, bool bad) { first = bad ? min(first, row) : first; });
     if (first != ~0u) atomicMax(&tally->first_fault, ~(u64(kind) << 32 | first));
 }
 
