@@ -27,6 +27,7 @@ mod classic;
 mod common;
 #[cfg(feature = "cuda")]
 mod device_memory;
+mod digests;
 mod large;
 mod layouts;
 mod planes;

@@ -1,0 +1,81 @@
+//! Holds both back ends to `digests.txt`, which a GPU wrote. CI, which has no GPU, thereby checks
+//! the CPU against one. The `randperm` lines are a promise and must never change.
+
+use std::fmt::Write;
+
+use rotvote::{Classic, Device, Engine, PlaneOptions, Sphere};
+
+use crate::common::Scene;
+use crate::with_counts;
+
+on_both!(results_have_the_committed_digests);
+
+fn digests(engine: &mut Engine) -> String {
+    let mut text = String::new();
+    let mut add = |name: String, words: &[u32]| {
+        let bytes = words.iter().flat_map(|word| word.to_le_bytes());
+        let hash = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+        });
+        writeln!(text, "{hash:016x} {name}").unwrap();
+    };
+    let words = |values: &[f64]| -> Vec<u32> {
+        values
+            .iter()
+            .flat_map(|value| [value.to_bits() as u32, (value.to_bits() >> 32) as u32])
+            .collect()
+    };
+
+    for (n, seed) in [(2, 1), (7, 0), (1000, 1), (4096, 2), (100_000, 0), (50_000_000, u64::MAX)] {
+        let entries = engine.randperm(n, 100_000, seed).unwrap();
+        add(format!("randperm n={n} seed={seed}"), &entries.to_vec().unwrap());
+    }
+    let scene = Scene::new(30_000, 11);
+    let candidates =
+        engine.candidates(&Scene::new(2000, 12).votes(), 35).unwrap().to_vec::<f32>().unwrap();
+    add("candidates".into(), bytemuck::cast_slice(&candidates));
+
+    for (points, degrees, steps) in
+        [(480, 1.5, 72), (720, 2.0, 180), (18_335, 1.5, 72), (100, 40.0, 5), (80_000, 0.5, 35)]
+    {
+        let (sphere, tolerance) = (Sphere::fibonacci(points).unwrap(), f64::to_radians(degrees));
+        let name = format!("sphere={points} tolerance={degrees} steps={steps}");
+        let counts = engine.sphere_counts(&scene.points, &sphere, tolerance).unwrap();
+        add(format!("sphere_counts {name}"), &counts.to_vec().unwrap());
+
+        let classic = Classic::default().sphere(sphere).tolerance(tolerance).steps(steps);
+        let found =
+            engine.direction(&scene.votes(), &with_counts(classic.clone()).seed(3)).unwrap();
+        let mode = found.best().unwrap();
+        let summary = [
+            words(&mode.direction),
+            words(&[mode.score]),
+            vec![mode.ambiguous.into(), found.skipped as u32],
+        ];
+        add(
+            format!("direction {name}"),
+            &[found.counts.clone().unwrap(), summary.concat()].concat(),
+        );
+
+        let found = engine
+            .plane(&scene.points, &PlaneOptions::default().classic(classic).pairs(3000))
+            .unwrap();
+        let plane = found.best().unwrap();
+        add(
+            format!("plane {name}"),
+            &[words(&plane.normal), words(&[plane.offset, plane.score])].concat(),
+        );
+    }
+    text
+}
+
+fn results_have_the_committed_digests(engine: &mut Engine) {
+    let digests = digests(engine);
+    if let (Some(path), Device::Cuda(_)) =
+        (std::env::var_os("ROTVOTE_WRITE_DIGESTS"), engine.device())
+    {
+        std::fs::write(path, format!("# {}\n{digests}", engine.description())).unwrap();
+    }
+    let (_, committed) = include_str!("digests.txt").split_once('\n').unwrap();
+    assert_eq!(digests.lines().collect::<Vec<_>>(), committed.lines().collect::<Vec<_>>());
+}
