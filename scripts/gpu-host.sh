@@ -1,0 +1,92 @@
+#!/usr/bin/env bash
+# Tests and benchmarks on a Linux GPU host that has no Rust.
+#
+#   scripts/gpu-host.sh pack                  build everything into gpu-pack/
+#   gpu-pack/gpu-host.sh run [STEP...]        run it, on the host
+#   scripts/gpu-host.sh ssh HOST [STEP...]    both, with the copy in between
+#
+# Steps; the default is the first three:
+#   test       the tests, with the ignored ones
+#   sanitize   compute-sanitizer's memcheck, racecheck and initcheck
+#   headline   the PyTorch baseline, then rotvote on the same inputs
+#   bench      the criterion benchmarks of the GPU that match $FILTER
+#   sweep      the headline figures for each launch shape in $SHAPES
+set -euo pipefail
+
+pack() {
+  cd "$(dirname "$0")/.."
+  local data=${ROTVOTE_DATA:-../shared/data} built
+  rm -rf gpu-pack && mkdir -p gpu-pack/data
+  built=$(
+    cargo build --release --all-features --bins --examples --message-format=json-render-diagnostics &&
+      cargo test --release --all-features --no-run --lib --test engine --test cli --bench voting --bench headline \
+        --message-format=json-render-diagnostics
+  )
+  sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' <<<"$built" | while read -r path; do
+    # The library's own tests are the one rotvote-HASH.
+    strip -o "gpu-pack/$(basename "$path" | sed -E 's/^rotvote-[0-9a-f]+$/unit/; s/-[0-9a-f]{16}$//')" "$path"
+  done
+  cp -r scripts/gpu-host.sh benches/baseline gpu-pack/
+  cp -r --no-preserve=mode "$data/classic" "$data/planes" gpu-pack/data/
+}
+
+step_test() {
+  ./rotvote doctor --device cuda
+  ./unit --include-ignored -q
+  ./engine --include-ignored -q --test-threads 1
+  ./cli --include-ignored -q --nocapture
+  ./quickstart && ./on_device && ./ground_normal data/planes/kitti_000001.bin
+}
+
+step_sanitize() {
+  for tool in memcheck racecheck initcheck; do
+    echo "-- $tool"
+    compute-sanitizer --tool $tool --error-exitcode 1 \
+      ./engine --ignored -q --test-threads 1 --skip large:: --skip overlap_
+  done
+}
+
+step_headline() {
+  python3 baseline/torch_direction.py inputs --points data/classic/bunny/points.npy
+  ./headline --gpu inputs
+}
+
+step_bench() {
+  ./voting --bench --noplot --output-format bencher "^cuda.*${FILTER:-}" | grep .
+}
+
+step_sweep() {
+  for shape in ${SHAPES:-1x1024 2x1024 1x512 2x512 4x512 4x256}; do
+    echo "-- $shape"
+    ROTVOTE_LAUNCH=$shape ./headline --gpu inputs | grep -E 'classic  |dense  |batch'
+  done
+}
+
+run() {
+  cd "$(dirname "$0")"
+  export ROTVOTE_DATA=$PWD/data ROTVOTE_BIN=$PWD/rotvote
+  [ $# -gt 0 ] || set -- test sanitize headline
+  local failed=()
+  # A failed step must not waste the others' turn on the GPU.
+  for step; do
+    echo "== $step"
+    set +e
+    (set -e; "step_$step")
+    [ $? = 0 ] || failed+=("$step")
+    set -e
+  done
+  echo "== failed: ${failed[*]:-none} (${SECONDS} s)"
+  [ ${#failed[@]} = 0 ]
+}
+
+case "${1:-}" in
+  pack) pack ;;
+  run) run "${@:2}" ;;
+  ssh)
+    pack
+    # shellcheck disable=SC2016,SC2029
+    tar cz gpu-pack | ssh "${2:?which host?}" \
+      'cd "$(mktemp -d)" && trap '\''rm -rf "$PWD"'\'' EXIT && tar xz && gpu-pack/gpu-host.sh run' "${@:3}"
+    ;;
+  *) sed -n '2,13s/^# \?//p' "$0" >&2 && exit 2 ;;
+esac
