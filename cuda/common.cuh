@@ -45,6 +45,7 @@ DEVICE Crew whole_block() { return {threadIdx.x, blockDim.x}; }
 
 // Calls use(i, load(i)) for this thread's share of 0..count, with DEPTH loads in flight. A merely
 // unrolled loop would test its bound between the loads, and wait for each one in turn.
+// `count + DEPTH * crew.size` must fit in 32 bits.
 template <int DEPTH, class Load, class Use> DEVICE void stream(Crew crew, u32 count, Load load, Use use) {
     for (u32 start = crew.rank; start < count; start += DEPTH * crew.size) {
         decltype(load(0u)) values[DEPTH];

@@ -18,11 +18,13 @@ template <Kept KEPT> DEVICE void count(const Count& job) {
     Counter<KEPT> counter(job.table, job.totals, shared_memory);
     counter.prepare(whole_block());
     __syncthreads();
-    for (u32 row = blockIdx.x * blockDim.x + threadIdx.x; row < job.directions.rows; row += gridDim.x * blockDim.x) {
-        double3 stored = point_at(job.directions, row);
+    const u32 rows = job.directions.rows;
+    for (u32 start = blockIdx.x * blockDim.x; start < rows; start += gridDim.x * blockDim.x) {
+        u32 row = start + threadIdx.x;
+        double3 stored = point_at(job.directions, min(row, rows - 1));
         float3 direction = {float(stored.x), float(stored.y), float(stored.z)};
-        if (fabsf(dot(direction, direction) - 1.f) <= UNIT_SLACK || normalise(direction))
-            counter.add(direction, counter.first_entry(direction));
+        bool usable = fabsf(dot(direction, direction) - 1.f) <= UNIT_SLACK || normalise(direction);
+        counter.add(direction, usable && row < rows ? counter.first_entry(direction) : 0);
     }
     __syncthreads();
     counter.flush();

@@ -39,7 +39,7 @@ struct Election {
 };
 static_assert(sizeof(Election) == 280, "see src/direction/cuda.rs");
 
-// Stands in for the ring of a skipped vote.
+// Stands in for the ring of a skipped vote. Its candidates are safe to look up.
 DEVICE Ring no_ring() { return {{2.f, 0.f, 0.f}, {}, {}}; }
 DEVICE bool is_ring(const Ring& ring) { return ring.centre.x != 2.f; }
 
@@ -51,18 +51,25 @@ DEVICE Ring draw_ring(const Ballot& ballot, u32 draw) {
 // Neighbouring threads take different rings at the same step, so a warp shares its phase.
 template <Kept KEPT>
 DEVICE void walk_rings(const Ring* rings, u32 count, const Election& job, const Counter<KEPT>& counter) {
-    u32 walkers = blockDim.x / count, step = threadIdx.x / count;
-    Ring ring = rings[threadIdx.x % count];
-    if (step >= walkers || !is_ring(ring)) return;
+    const u32 walkers = blockDim.x / count, walker = threadIdx.x / count;
+    const Ring ring = rings[threadIdx.x % count];
+    const bool walks = walker < min(walkers, job.steps) && is_ring(ring);
+    if (!__any_sync(~0u, walks)) return;
+
     struct Candidate {
         float3 direction;
         u32 first_entry;
     };
-    auto look_up = [&](u32 step) {
-        float3 direction = ring.at(__ldg(job.phases + step));
-        return Candidate{direction, counter.first_entry(direction)};
+    auto look_up = [&](u32 round_start) {
+        u32 step = round_start + walker;
+        float3 direction = ring.at(__ldg(job.phases + min(step, job.steps - 1)));
+        u32 first_entry = counter.first_entry(direction);
+        return Candidate{direction, walks & (step < job.steps) ? first_entry : 0};
     };
-    stream<3>({step, walkers}, job.steps, look_up, [&](u32, Candidate c) { counter.add(c.direction, c.first_entry); });
+    // Adding in groups leaves no registers for looking ahead.
+    constexpr int AHEAD = KEPT == Kept::TableAndCounts ? 3 : 1;
+    auto add = [&](u32, Candidate candidate) { counter.add(candidate.direction, candidate.first_entry); };
+    stream<AHEAD>({0, walkers}, job.steps, look_up, add);
 }
 
 DEVICE bool are_distinct(const Election& job, u32 a, u32 b) {
@@ -102,16 +109,9 @@ DEVICE void find_winner(const Election& job, u32* totals, Answer& answer) {
     }
 }
 
-template <Kept KEPT> DEVICE void elect(const Election& job) {
-    __shared__ Item item;
-    __shared__ Answer answer;
-    fetch(job.items, blockIdx.y, item);
+template <Kept KEPT> DEVICE void count_share(const Election& job, const Item& item, Tally* tally, u32* totals) {
     const Ballot& ballot = item.ballot;
     const u32 blocks = item.blocks, tile = blockDim.x / 2;
-    if (blockIdx.x >= blocks) return;
-
-    Tally* tally = job.tallies + blockIdx.y;
-    u32* totals = job.totals + u64(blockIdx.y) * job.table.bins;
     Ring* rings = reinterpret_cast<Ring*>(shared_memory);
     Counter<KEPT> counter(job.table, totals, reinterpret_cast<uint4*>(rings + tile));
     if (threadIdx.x >= tile) {
@@ -132,9 +132,19 @@ template <Kept KEPT> DEVICE void elect(const Election& job) {
     }
     if (blockIdx.x * share < end) counter.flush();
     if (threadIdx.x == 0 && skipped != 0) atomicAdd(&tally->skipped, skipped);
+}
 
-    if (!is_last_block(&tally->finished, blocks)) return;
-    if (threadIdx.x == blockDim.x - 1) answer.audit = close_tally(ballot, tally);
+template <Kept KEPT> DEVICE void elect(const Election& job) {
+    __shared__ Item item;
+    __shared__ Answer answer;
+    fetch(job.items, blockIdx.y, item);
+    Tally* tally = job.tallies + blockIdx.y;
+    u32* totals = job.totals + u64(blockIdx.y) * job.table.bins;
+    if (blockIdx.x < item.blocks) count_share<KEPT>(job, item, tally, totals);
+
+    // Blocks without a share are counted too: none may read its item once the answer is out.
+    if (!is_last_block(&tally->finished, gridDim.x)) return;
+    if (threadIdx.x == blockDim.x - 1) answer.audit = close_tally(item.ballot, tally);
     find_winner(job, totals, answer);
     post(job.mailbox, blockIdx.y, answer);
 }
@@ -159,7 +169,7 @@ KERNEL candidates(Candidates job) {
     Ring* rings = reinterpret_cast<Ring*>(shared_memory);
     u32 start = blockIdx.x * job.tile, count = min(job.tile, job.ballot.drawn - start);
     if (threadIdx.x < count) rings[threadIdx.x] = draw_ring(job.ballot, start + threadIdx.x);
-    inspect(job.ballot, {blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x}, job.tally);
+    if (threadIdx.x < job.tile) inspect(job.ballot, {start + threadIdx.x, gridDim.x * job.tile}, job.tally);
     __syncthreads();
 
     float3* out = reinterpret_cast<float3*>(job.out) + u64(start) * job.steps;

@@ -37,6 +37,9 @@ enum class Kept {
 };
 constexpr u32 CACHE_SLOTS = 2048;
 
+// The table is padded so that this many entries can be read from any one on.
+constexpr int GROUP = 4;
+
 // One block's share of the counts. Put a barrier between `prepare`, `add` and `flush`.
 template <Kept KEPT> struct Counter {
     Table source;
@@ -91,14 +94,52 @@ template <Kept KEPT> struct Counter {
         else atomicAdd(totals + bin, 1u);
     }
 
-    // `direction` must have length 1, and `at` is its `first_entry`.
-    DEVICE void add(float3 direction, u32 at) const {
+    DEVICE bool is_near(float3 direction, Entry entry) const {
+        float3 chord = direction - entry.point;
+        return dot(chord, chord) < source.chord_squared;
+    }
+
+    DEVICE void add_alone(float3 direction, u32 at) const {
         for (bool more = at != 0; more; ++at) {
-            Entry near = entry(at);
-            float3 chord = direction - near.point;
-            if (dot(chord, chord) < source.chord_squared) bump(near.index & ~LAST_ENTRY);
-            more = near.index < LAST_ENTRY;
+            Entry listed = entry(at);
+            if (is_near(direction, listed)) bump(listed.index & ~LAST_ENTRY);
+            more = listed.index < LAST_ENTRY;
         }
+    }
+
+    // Global memory is slow when every lane reads its own list. So GROUP lanes share their
+    // directions, and read GROUP adjacent entries of each one's list together.
+    DEVICE void add_in_groups(float3 own, u32 own_at) const {
+        const u32 member = threadIdx.x % GROUP, first_lane = threadIdx.x % 32 - member;
+        float3 directions[GROUP];
+        u32 at[GROUP];
+#pragma unroll
+        for (int k = 0; k < GROUP; ++k) {
+            auto of_kth = [&](auto value) { return __shfl_sync(~0u, value, k, GROUP); };
+            directions[k] = {of_kth(own.x), of_kth(own.y), of_kth(own.z)};
+            at[k] = of_kth(own_at);
+        }
+        for (bool more = own_at != 0; __any_sync(~0u, more);) {
+            Entry listed[GROUP];
+#pragma unroll
+            for (int k = 0; k < GROUP; ++k) listed[k] = entry(at[k] + member);
+            more = false;
+#pragma unroll
+            for (int k = 0; k < GROUP; ++k) {
+                u32 ends = __ballot_sync(~0u, listed[k].index >= LAST_ENTRY) >> first_lane & ((1 << GROUP) - 1);
+                bool in_list = (at[k] != 0) & ((ends & ((1 << member) - 1)) == 0);
+                if (in_list & is_near(directions[k], listed[k])) bump(listed[k].index & ~LAST_ENTRY);
+                at[k] = at[k] == 0 || ends != 0 ? 0 : at[k] + GROUP;
+                more |= at[k] != 0;
+            }
+        }
+    }
+
+    // Whole warps call this. `at` is the `first_entry` of `direction`, which has length 1; a lane
+    // with nothing to add passes 0.
+    DEVICE void add(float3 direction, u32 at) const {
+        if (KEPT == Kept::TableAndCounts) add_alone(direction, at);
+        else add_in_groups(direction, at);
     }
 
     DEVICE void flush() const {

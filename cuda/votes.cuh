@@ -107,7 +107,8 @@ DEVICE Audit close_tally(const Ballot& ballot, Tally* tally) {
         ulonglong2 pair = pair_at(ballot.pairs, fault.row);
         fault.value = pair.x >= ballot.index_bound ? pair.x : pair.y;
     } else {
-        fault.value = __double_as_longlong(real_at(fault.kind == BAD_ANGLE ? ballot.angles : ballot.weights, fault.row));
+        const Matrix& values = fault.kind == BAD_ANGLE ? ballot.angles : ballot.weights;
+        fault.value = __double_as_longlong(real_at(values, fault.row));
     }
     return audit;
 }

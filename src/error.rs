@@ -55,6 +55,8 @@ pub enum Error {
     File {
         /// The file.
         path: PathBuf,
+        /// The system's error, or `InvalidData` where the contents are at fault.
+        kind: std::io::ErrorKind,
         /// What is wrong with it.
         problem: String,
     },
@@ -63,6 +65,14 @@ pub enum Error {
 impl Error {
     pub(crate) fn input(argument: &'static str, problem: impl Into<String>) -> Self {
         Self::Input { argument, row: None, problem: problem.into() }
+    }
+
+    /// The same error, blaming the argument that the caller knows.
+    pub(crate) fn about(self, argument: &'static str) -> Self {
+        match self {
+            Self::Input { row, problem, .. } => Self::Input { argument, row, problem },
+            other => other,
+        }
     }
 
     pub(crate) fn row(argument: &'static str, row: usize, problem: impl Into<String>) -> Self {

@@ -17,7 +17,7 @@ pub struct Queue<'e, 's> {
 
 impl Queue<'_, '_> {
     pub(crate) fn schedule(&self) -> Schedule {
-        Schedule::Later(self.stream.map(|stream| stream.handle))
+        Schedule::Later(self.stream.map(Stream::unbound))
     }
 }
 

@@ -5,6 +5,6 @@
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
 pub(crate) enum Schedule {
     Now,
-    /// Later, with the job on the stream with this handle or on one of our choosing.
-    Later(Option<usize>),
+    /// Later, with the job on this stream or on one of our choosing.
+    Later(Option<crate::Stream<'static>>),
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use bytemuck::Zeroable;
 
+use super::element::private::Token;
 use super::view::Place;
 use super::{DType, Layout, Row, View};
 #[cfg(feature = "cuda")]
@@ -91,13 +92,21 @@ impl Buffer {
     /// (`to_vec::<[f32; 3]>()`). The element type must be the buffer's.
     pub fn to_vec<R: Row>(&self) -> Result<Vec<R>> {
         let last = self.shape().last().copied().filter(|&last| last != 0);
-        if R::DTYPE != self.dtype || R::WIDTH.is_some_and(|width| Some(width) != last) {
+        if R::dtype(Token) != self.dtype || R::width(Token).is_some_and(|width| Some(width) != last)
+        {
             let wanted = std::any::type_name::<R>();
             let problem = format!("it holds {} {:?}, not {wanted}", self.dtype, self.shape());
             return Err(Error::input("buffer", problem));
         }
-        let mut rows = zeroed::<R>(self.layout.len() / R::WIDTH.unwrap_or(1))?;
-        let out: &mut [u8] = bytemuck::cast_slice_mut(&mut rows);
+        let (len, bytes) = (self.layout.len(), self.layout.len() * self.dtype.size());
+        let (len, mut rows) = (len / R::width(Token).unwrap_or(1), Vec::<R>::new());
+        rows.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { memory: "host", bytes })?;
+        // SAFETY: there is room for `len` rows, which are `bytes` bytes, and any bits are a row.
+        let out = unsafe {
+            rows.as_mut_ptr().write_bytes(0, len);
+            rows.set_len(len);
+            std::slice::from_raw_parts_mut(rows.as_mut_ptr().cast::<u8>(), bytes)
+        };
         match &self.storage {
             Storage::Host(words) => out.copy_from_slice(&bytemuck::cast_slice(words)[..out.len()]),
             #[cfg(feature = "cuda")]

@@ -2,6 +2,7 @@
 
 use ndarray::{ArrayBase, ArrayD, ArrayRef, ArrayView, Data, Dimension};
 
+use super::element::private::Token;
 use super::view::{Place, layout_of_rows};
 use super::{Buffer, Element, Layout, Row, View};
 use crate::{Error, Result};
@@ -10,7 +11,7 @@ impl<'a, R: Row> From<&'a [R]> for View<'a> {
     fn from(rows: &'a [R]) -> Self {
         let place = Place::Host(rows.as_ptr().cast());
         // SAFETY: the layout covers exactly the slice.
-        unsafe { Self::new(place, R::DTYPE, layout_of_rows::<R>(rows.len())) }
+        unsafe { Self::new(place, R::dtype(Token), layout_of_rows::<R>(rows.len())) }
     }
 }
 
@@ -36,7 +37,7 @@ impl<'a, T: Element, D: Dimension> From<ArrayView<'a, T, D>> for View<'a> {
     fn from(array: ArrayView<'a, T, D>) -> Self {
         let layout = Layout::new(array.shape(), array.strides());
         // SAFETY: these are ndarray's own pointer, shape and strides, borrowed for `'a`.
-        unsafe { Self::new(Place::Host(array.as_ptr().cast()), T::DTYPE, layout) }
+        unsafe { Self::new(Place::Host(array.as_ptr().cast()), T::dtype(Token), layout) }
     }
 }
 

@@ -39,7 +39,7 @@ impl View<'_> {
             let problem = format!("the pointer {address:#x} is not aligned for {}", self.dtype);
             return Err(Error::input(argument, problem));
         }
-        stream.map_or(Ok(()), |stream| job.follow(argument, stream))
+        stream.map_or(Ok(()), |stream| job.follow(argument, stream.here(argument)?))
     }
 
     /// Uploads a host view, packed, to `target`.

@@ -58,12 +58,16 @@ impl fmt::Display for DType {
     }
 }
 
-mod private {
-    /// Keeps bytemuck out of the public interface, and other crates from adding element types.
-    pub trait Sealed: bytemuck::Pod + Send + Sync {
-        const DTYPE: super::DType;
+pub(super) mod private {
+    /// Other crates cannot make one, so they cannot call what takes it.
+    pub struct Token;
+
+    /// Keeps other crates from adding element types. Every type that has it is plain data: any bits
+    /// are a value, and there is no padding.
+    pub trait Sealed: Copy + Send + Sync + 'static {
+        fn dtype(_: Token) -> super::DType;
         /// The length of the axis that a row adds.
-        const WIDTH: Option<usize>;
+        fn width(_: Token) -> Option<usize>;
     }
 }
 
@@ -76,8 +80,12 @@ pub trait Row: private::Sealed {}
 macro_rules! elements {
     ($($type:ty => $dtype:expr),* $(,)?) => {$(
         impl private::Sealed for $type {
-            const DTYPE: DType = $dtype;
-            const WIDTH: Option<usize> = None;
+            fn dtype(_: private::Token) -> DType {
+                $dtype
+            }
+            fn width(_: private::Token) -> Option<usize> {
+                None
+            }
         }
         impl Row for $type {}
         impl Element for $type {}
@@ -93,8 +101,13 @@ elements! {
 }
 
 impl<T: Element, const N: usize> private::Sealed for [T; N] {
-    const DTYPE: DType = T::DTYPE;
-    const WIDTH: Option<usize> = Some(N);
+    fn dtype(token: private::Token) -> DType {
+        T::dtype(token)
+    }
+
+    fn width(_: private::Token) -> Option<usize> {
+        Some(N)
+    }
 }
 
 impl<T: Element, const N: usize> Row for [T; N] {}

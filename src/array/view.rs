@@ -1,7 +1,9 @@
 //! The borrowed array that every job takes.
 
 use std::marker::PhantomData;
+use std::thread::{self, ThreadId};
 
+use super::element::private::Token;
 use super::{DType, Layout, Row};
 use crate::{Error, Result};
 
@@ -10,18 +12,36 @@ use crate::{Error, Result};
 /// It converts from cudarc's `&CudaStream`, or wraps another library's handle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stream<'a> {
-    pub(crate) handle: usize,
+    handle: usize,
+    /// The thread whose default stream this is, if `handle` means another stream on every thread.
+    thread: Option<ThreadId>,
     borrow: PhantomData<&'a ()>,
 }
 
 impl Stream<'_> {
-    /// Wraps a `CUstream` or `cudaStream_t`; 0 is the legacy default stream.
+    /// Wraps a `CUstream` or `cudaStream_t`. 0 is the legacy default stream, and 2 is the calling
+    /// thread's own default stream, which jobs on other threads refuse.
     ///
     /// # Safety
-    /// The stream must exist for the lifetime chosen. The per-thread default stream (2) must be
-    /// used only on the thread that it is meant for.
+    /// The stream must exist for the lifetime chosen.
     pub unsafe fn from_raw(handle: usize) -> Self {
-        Self { handle, borrow: PhantomData }
+        Self { handle, thread: (handle == 2).then(|| thread::current().id()), borrow: PhantomData }
+    }
+
+    /// The handle, if it means this stream on the calling thread.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn here(self, argument: &'static str) -> Result<usize> {
+        if self.thread.is_none_or(|owner| owner == thread::current().id()) {
+            return Ok(self.handle);
+        }
+        let problem =
+            "its stream is another thread's default stream; expected a stream that was created";
+        Err(Error::input(argument, problem))
+    }
+
+    /// For a holder that keeps the borrow itself.
+    pub(crate) fn unbound(self) -> Stream<'static> {
+        Stream { handle: self.handle, thread: self.thread, borrow: PhantomData }
     }
 }
 
@@ -33,7 +53,7 @@ pub(crate) enum Place {
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     Device {
         address: u64,
-        stream: Option<usize>,
+        stream: Option<Stream<'static>>,
     },
 }
 
@@ -83,16 +103,16 @@ impl<'a> View<'a> {
         strides: Option<&[isize]>,
         stream: Option<Stream<'a>>,
     ) -> Result<Self> {
-        let place = Place::Device { address, stream: stream.map(|stream| stream.handle) };
+        let place = Place::Device { address, stream: stream.map(Stream::unbound) };
         // SAFETY: the place is not on the host.
         Ok(unsafe { Self::new(place, dtype, Layout::given(shape, strides)?) })
     }
 
     #[cfg(feature = "cuda")]
     pub(crate) fn device_rows<R: Row>(address: u64, rows: usize, stream: Stream<'a>) -> Self {
-        let place = Place::Device { address, stream: Some(stream.handle) };
+        let place = Place::Device { address, stream: Some(stream.unbound()) };
         // SAFETY: the place is not on the host.
-        unsafe { Self::new(place, R::DTYPE, layout_of_rows::<R>(rows)) }
+        unsafe { Self::new(place, R::dtype(Token), layout_of_rows::<R>(rows)) }
     }
 
     /// The same elements in another shape. The view must be packed.
@@ -158,7 +178,7 @@ impl<'a> View<'a> {
 }
 
 pub(super) fn layout_of_rows<R: Row>(rows: usize) -> Layout {
-    match R::WIDTH {
+    match R::width(Token) {
         Some(width) => Layout::packed(&[rows, width]),
         None => Layout::packed(&[rows]),
     }

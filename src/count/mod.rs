@@ -31,7 +31,8 @@ impl Engine {
     ) -> Result<Buffer> {
         let view = directions.into();
         let Some(directions) = Matrix::stacked("directions", view, 3)? else {
-            let packed = self.upload(view)?;
+            view.layout.len_within_limit("directions")?;
+            let packed = self.upload(view).map_err(|error| error.about("directions"))?;
             return self.sphere_counts(View::from(&packed), sphere, tolerance);
         };
         let table = self.tables.lookup(sphere, tolerance)?;

@@ -107,7 +107,7 @@ impl Election {
         }
         let problem =
             format!("{drawn} votes of {steps} steps are beyond the limit of {limit} candidates");
-        Err(Error::input("subsample", problem))
+        Err(Error::input("steps", problem))
     }
 
     /// `counts` is called only if they are to be kept.

@@ -136,7 +136,12 @@ impl<'a> Poll<'a> {
             ..Zeroable::zeroed()
         };
 
-        let shape = job.gpu.shape(Shape { threads: 1024, blocks_per_multiprocessor: 1 });
+        // In a batch, a second block can count while the first waits for its votes; but two blocks
+        // also mean two sets of counts, which is a loss on a large sphere.
+        let blocks_per_multiprocessor = if group > 1 && election.table.is_small() { 2 } else { 1 };
+        let shape = job
+            .gpu
+            .shape(Shape { threads: 1024 / blocks_per_multiprocessor, blocks_per_multiprocessor });
         let ring_bytes = shape.threads as usize / 2 * RING_BYTES;
         let (kernel, counter_bytes) =
             election.table.choose(&ELECT, job.gpu.shared_bytes() - ring_bytes);

@@ -109,6 +109,12 @@ impl Engine {
     pub fn candidates(&mut self, votes: &PairVotes, steps: usize) -> Result<Buffer> {
         let phases = self.tables.phases(steps)?;
         let ballot = Ballot::of_pairs(votes, usize::MAX, Key::new(0));
+        limits::check(
+            "pairs",
+            (ballot.drawn as usize).saturating_mul(steps),
+            "candidates",
+            limits::ROWS,
+        )?;
         match &mut self.backend {
             Backend::Cpu(cpu) => cpu::candidates(cpu, &ballot, &phases),
             #[cfg(feature = "cuda")]

@@ -34,6 +34,8 @@ pub(crate) struct Job<'g> {
     // Dropped before `current`, and waits for whatever was queued if the job is abandoned.
     flight: Flight,
     schedule: Schedule,
+    /// The caller's choice of stream.
+    chosen: Option<StreamHandle>,
     producers: Vec<StreamHandle>,
     staged: usize,
     current: Current,
@@ -43,10 +45,13 @@ impl Gpu {
     pub fn begin(&self, schedule: Schedule) -> Result<Job<'_>> {
         let current = self.context.enter()?;
         let flight = Flight::new(self)?;
-        let job = Job { gpu: self, flight, schedule, producers: Vec::new(), staged: 0, current };
-        if let Schedule::Later(Some(stream)) = schedule {
-            job.check_stream("stream", stream)?;
-        }
+        let chosen = match schedule {
+            Schedule::Later(Some(stream)) => Some(stream.here("stream")?),
+            _ => None,
+        };
+        let job =
+            Job { gpu: self, flight, schedule, chosen, producers: Vec::new(), staged: 0, current };
+        chosen.map_or(Ok(()), |stream| job.check_stream("stream", stream))?;
         Ok(job)
     }
 }
@@ -67,10 +72,8 @@ impl Job<'_> {
         if let Some(stream) = self.flight.stream {
             return Ok(stream);
         }
-        let stream = match self.schedule {
-            Schedule::Later(Some(stream)) => stream,
-            _ => self.producers.first().copied().unwrap_or(self.gpu.context.stream),
-        };
+        let stream =
+            self.chosen.or(self.producers.first().copied()).unwrap_or(self.gpu.context.stream);
         self.producers.retain(|&producer| producer != stream);
         let event = &self.flight.workspace().event;
         for &producer in &self.producers {

@@ -9,11 +9,8 @@ use crate::Result;
 /// Device memory handed out piece by piece, and taken back all at once.
 #[derive(Default)]
 pub(super) struct Arena {
-    chunks: Vec<Memory>,
-    /// Bytes taken from the last chunk.
-    used: usize,
-    /// The least size of the next chunk.
-    wanted: usize,
+    /// Each with the bytes taken from it.
+    chunks: Vec<(Memory, usize)>,
 }
 
 impl Arena {
@@ -25,23 +22,26 @@ impl Arena {
         prepare: impl FnOnce(&Memory) -> Result<()>,
     ) -> Result<u64> {
         let bytes = bytes.max(1).next_multiple_of(256);
-        if self.chunks.last().is_none_or(|chunk| chunk.bytes() - self.used < bytes) {
-            let size = bytes.max(std::mem::take(&mut self.wanted)).max(64 << 10);
-            let chunk = Memory::workspace(context, size)?;
-            prepare(&chunk)?;
-            self.chunks.push(chunk);
-            self.used = 0;
-        }
-        self.used += bytes;
-        Ok(self.chunks[self.chunks.len() - 1].address() + (self.used - bytes) as u64)
+        let fits = self.chunks.iter().position(|(chunk, used)| chunk.bytes() - used >= bytes);
+        let index = match fits {
+            Some(index) => index,
+            None => {
+                // Outgrown chunks would pile up under ever larger jobs. But freeing one waits for
+                // the whole GPU, so small ones stay, and the headroom makes it rare.
+                self.chunks.retain(|(chunk, used)| *used != 0 || chunk.bytes() <= 1 << 20);
+                let size = (bytes + bytes / 8).max(64 << 10).next_multiple_of(256);
+                let chunk = Memory::workspace(context, size)?;
+                prepare(&chunk)?;
+                self.chunks.push((chunk, 0));
+                self.chunks.len() - 1
+            }
+        };
+        let (chunk, used) = &mut self.chunks[index];
+        Ok(chunk.address() + std::mem::replace(used, *used + bytes) as u64)
     }
 
-    /// Takes everything back. Several chunks give way to one of their total size.
     fn reset(&mut self) {
-        if self.chunks.len() > 1 {
-            self.wanted = self.chunks.drain(..).map(|chunk| chunk.bytes()).sum();
-        }
-        self.used = 0;
+        self.chunks.iter_mut().for_each(|(_, used)| *used = 0);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::npy::{MAGIC, Npy};
-use super::{Parsed, at, read};
+use super::{Parsed, read};
 use crate::{Buffer, DType, Result, View};
 
 /// A point cloud on the host. Pass `&cloud` wherever a job takes points.
@@ -28,13 +28,13 @@ impl<'a> From<&'a Cloud> for View<'a> {
 pub fn read_cloud(path: impl AsRef<Path>) -> Result<Cloud> {
     let path = path.as_ref();
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let points = read(path).and_then(|bytes| match extension.as_str() {
-        _ if bytes.starts_with(MAGIC) => from_npy(&bytes),
-        "npy" | "npz" => from_npy(&bytes),
-        "bin" => from_kitti(&bytes),
+    let points = read(path, |bytes| match extension.as_str() {
+        _ if bytes.starts_with(MAGIC) => from_npy(bytes),
+        "npy" | "npz" => from_npy(bytes),
+        "bin" => from_kitti(bytes),
         _ => Err("its format is not known; expected NPY or KITTI .bin".into()),
     });
-    at(path, points).map(|points| Cloud { points })
+    points.map(|points| Cloud { points })
 }
 
 fn from_npy(bytes: &[u8]) -> Parsed<Buffer> {

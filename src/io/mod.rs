@@ -5,7 +5,7 @@
 mod cloud;
 mod npy;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 pub use cloud::{Cloud, read_cloud};
@@ -16,25 +16,38 @@ use crate::{Error, Result};
 /// What is wrong with a file's contents, before its path is added.
 type Parsed<T> = std::result::Result<T, String>;
 
-fn at<T>(path: &Path, outcome: Parsed<T>) -> Result<T> {
-    outcome.map_err(|problem| Error::File { path: path.into(), problem })
+fn failure(path: &Path, error: &std::io::Error, prefix: &str) -> Error {
+    Error::File { path: path.into(), kind: error.kind(), problem: format!("{prefix}{error}") }
 }
 
-fn read(path: &Path) -> Parsed<Vec<u8>> {
-    // A device or a pipe could go on, or block, for ever.
-    if !path.metadata().map_err(|error| error.to_string())?.is_file() {
-        return Err("it is not a regular file".into());
-    }
-    std::fs::read(path).map_err(|error| error.to_string())
+fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Parsed<T>) -> Result<T> {
+    let attempt = || {
+        // A device or a pipe could go on, or block, for ever.
+        if !path.metadata()?.is_file() {
+            return Err(not_regular());
+        }
+        parse(&std::fs::read(path)?)
+            .map_err(|problem| std::io::Error::new(ErrorKind::InvalidData, problem))
+    };
+    attempt().map_err(|error| failure(path, &error, ""))
 }
 
-/// Leaves either the old file or the whole new one.
-fn write_atomically(path: &Path, parts: &[&[u8]]) -> std::io::Result<()> {
+fn not_regular() -> std::io::Error {
+    std::io::Error::new(ErrorKind::InvalidInput, "it is not a regular file")
+}
+
+/// Writes `parts` one after the other, and leaves either the old file or the whole new one.
+pub fn write_atomically(path: impl AsRef<Path>, parts: &[&[u8]]) -> Result<()> {
+    let path = path.as_ref();
+    replace(path, parts).map_err(|error| failure(path, &error, "cannot write it: "))
+}
+
+fn replace(path: &Path, parts: &[&[u8]]) -> std::io::Result<()> {
     // Write through a link rather than replace it.
     let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let old = path.metadata().ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return Err(std::io::Error::other("it is not a regular file"));
+        return Err(not_regular());
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     let create = |path: &Path| std::fs::File::create_new(path);

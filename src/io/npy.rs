@@ -4,13 +4,13 @@ use std::path::Path;
 
 use ndarray_npy::npy::header::{Header, Layout as Order};
 
-use super::{Parsed, at, read, write_atomically};
+use super::{Parsed, read, write_atomically};
 use crate::array::{Layout, zeroed};
 use crate::{Buffer, DType, Error, Result, View};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// The header's parser is recursive and backtracks, so its input is kept small and shallow.
-const LONGEST_HEADER: usize = 1 << 16;
+const LONGEST_HEADER: usize = 10_000;
 const DEEPEST_HEADER: usize = 5;
 
 const TYPES: [(&str, DType); 11] = [
@@ -30,8 +30,7 @@ const NATIVE: char = if cfg!(target_endian = "little") { '<' } else { '>' };
 
 /// Reads an array of floats or integers, of either byte order, in C or Fortran order.
 pub fn read_npy(path: impl AsRef<Path>) -> Result<Buffer> {
-    let path = path.as_ref();
-    at(path, read(path).and_then(|bytes| Npy::parse(&bytes)?.array()))
+    read(path.as_ref(), |bytes| Npy::parse(bytes)?.array())
 }
 
 /// Writes a host array in C order. The file is replaced whole or not at all.
@@ -47,13 +46,13 @@ pub fn write_npy<'a>(path: impl AsRef<Path>, array: impl Into<View<'a>>) -> Resu
         zeroed((layout.len_within_limit("array")? as usize).saturating_mul(view.dtype.size()))?;
     view.pack(0, &mut data);
 
-    let write = || -> std::result::Result<(), Box<dyn std::error::Error>> {
+    let header = || -> std::result::Result<_, Box<dyn std::error::Error>> {
         let type_descriptor = format!("'{NATIVE}{code}'").parse()?;
-        let header =
-            Header { type_descriptor, layout: Order::Standard, shape: layout.shape().into() };
-        Ok(write_atomically(path, &[&header.to_bytes()?, &data])?)
+        let shape = layout.shape().into();
+        Ok(Header { type_descriptor, layout: Order::Standard, shape }.to_bytes()?)
     };
-    at(path, write().map_err(|error| format!("cannot write it: {error}")))
+    let header = header().map_err(|error| Error::input("array", error.to_string()))?;
+    write_atomically(path, &[&header, &data])
 }
 
 /// An element type as a header spells it.
@@ -211,6 +210,7 @@ fn is_shallow(text: &[u8]) -> bool {
             match (quote, byte) {
                 (None, b'\'' | b'"') => quote = Some(byte),
                 (Some(open), _) if open == byte => quote = None,
+                (None, b'{') if depth != 0 => return false,
                 (None, b'(' | b'[' | b'{') => depth += 1,
                 (None, b')' | b']' | b'}') => depth = depth.saturating_sub(1),
                 _ => {}

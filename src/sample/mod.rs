@@ -31,7 +31,8 @@ impl Engine {
     }
 
     /// The rows that a job with this `subsample` and `seed` draws: those that [`Engine::randperm`]
-    /// lists, or all rows in their order if there are no more than `keep`. Rows are the first axis.
+    /// lists, or all rows in their order if there are no more than `keep`. Rows are the first axis,
+    /// so give flat pairs the shape `[n, 2]`, and drop a leading axis of 1, with [`View::reshape`].
     pub fn subsample<'a>(
         &mut self,
         array: impl Into<View<'a>>,

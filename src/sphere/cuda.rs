@@ -8,8 +8,6 @@ use crate::gpu::{Job, Kernel};
 
 /// `CACHE_SLOTS` in `cuda/sphere.cuh`.
 const CACHE_SLOTS: usize = 2048;
-/// Beyond this, copying the table into every block costs more than it saves.
-const LARGEST_SHARED_TABLE: usize = 64 << 10;
 
 /// `Table` in `cuda/sphere.cuh`.
 #[repr(C)]
@@ -36,11 +34,20 @@ impl Table {
         })
     }
 
+    fn lookup_bytes(&self) -> usize {
+        self.cells.bytes() + self.entries.bytes()
+    }
+
+    /// Whether it is worth copying into every block's shared memory.
+    pub fn is_small(&self) -> bool {
+        self.lookup_bytes() <= 64 << 10
+    }
+
     /// Of `kernels`, one for each value of `Kept`, the first whose shared memory fits in `room`
     /// bytes; and how many it needs.
     pub fn choose<'k>(&self, kernels: &'k [Kernel; 3], room: usize) -> (&'k Kernel, usize) {
-        let (table, counts) = (self.cells.bytes() + self.entries.bytes(), 4 * self.points.len());
-        if table <= LARGEST_SHARED_TABLE && table + counts <= room {
+        let (table, counts) = (self.lookup_bytes(), 4 * self.points.len());
+        if self.is_small() && table + counts <= room {
             (&kernels[0], table + counts)
         } else if counts <= room {
             (&kernels[1], counts)

@@ -19,6 +19,8 @@ use crate::math::{dot, narrow, scale};
 
 /// Set in the index of the last entry of a cell's list.
 pub(crate) const LAST_ENTRY: u32 = 1 << 31;
+/// The GPU loads entries in groups of four, so it may go this far past the end of a list.
+const OVERREAD: usize = 3;
 /// Allows for rounding in finding a direction's cell, and in the direction's length.
 const MARGIN: f64 = 1e-4;
 /// The grid is refined within this size, or 128 bytes a point if that is more.
@@ -73,6 +75,7 @@ impl Table {
             })
         };
         let cells = (0..grid.cells()).map(|cell| start_of(grid.list(cell))).collect();
+        entries.extend([Entry::zeroed(); OVERREAD]);
         Self {
             cells: Constant::new(cells),
             entries: Constant::new(entries),

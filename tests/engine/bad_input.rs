@@ -150,7 +150,10 @@ fn angles_a_little_outside_are_folded_back(engine: &mut Engine) {
         );
     }
     let ends = [-PI, TAU].repeat(300);
-    assert_eq!(vote(engine, &[points, pairs, (&ends).into()], &counted()).unwrap().drawn, 600);
+    assert_eq!(
+        vote(engine, &[points, pairs, (&ends).into()], &counted()).unwrap().skipped,
+        expected.skipped
+    );
 }
 
 fn angles_far_outside_suggest_degrees(engine: &mut Engine) {
@@ -194,7 +197,7 @@ fn limits_are_quick_errors(engine: &mut Engine) {
     let many = votes(100_000_000).unwrap();
     assert_refused(
         engine.direction(&many, &counted().subsample(usize::MAX)),
-        "subsample",
+        "steps",
         None,
         "limit",
     );

@@ -11,6 +11,7 @@ on_both!(
     ten_million_are_permuted,
     fifty_million_points_and_pairs,
     a_million_sphere_points,
+    candidates_of_sixty_seven_million_pairs,
     thousands_of_objects
 );
 
@@ -37,6 +38,19 @@ fn fifty_million_points_and_pairs(engine: &mut Engine) {
     angles[N - 1] = 45.0;
     let votes = PairVotes::new(&points, pair.broadcast((N, 2)).unwrap(), &angles).unwrap();
     assert_refused(engine.direction(&votes, &counted()), "angles", Some(N - 1), "45.0");
+}
+
+/// At 2²⁶ pairs, a count of all threads no longer fits eight times into 32 bits.
+fn candidates_of_sixty_seven_million_pairs(engine: &mut Engine) {
+    const N: usize = 1 << 26;
+    let (points, pair, angle) = ([[0f32; 3], [0.0, 1.0, 0.0]], arr2(&[[1u8, 0]]), arr1(&[0f32]));
+    let votes =
+        PairVotes::new(&points, pair.broadcast((N, 2)).unwrap(), angle.broadcast(N).unwrap())
+            .unwrap();
+    let candidates = engine.candidates(&votes, 1).unwrap();
+    let counts = engine.sphere_counts(&candidates, &Sphere::default(), 0.01).unwrap();
+    assert_eq!(counts.to_vec::<u32>().unwrap()[0], N as u32);
+    assert_refused(engine.candidates(&votes, 3), "pairs", None, "beyond the limit");
 }
 
 fn a_million_sphere_points(engine: &mut Engine) {

@@ -140,3 +140,15 @@ fn an_input_is_not_reused_while_a_forgotten_job_still_needs_it() {
     unsafe { cudarc::driver::sys::cuStreamQuery(stalled.cu_stream()) }.result().unwrap();
     assert_eq!(engine.direction(&scene.votes(), &counted()), expected);
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_thread_s_default_stream_is_refused_on_another_thread() {
+    let (mut engine, scene) = (gpu_engine(), Scene::new(100, 1));
+    // SAFETY: every thread has a default stream.
+    let stream = unsafe { rotvote::Stream::from_raw(2) };
+    let mut run = || engine.queue_on(stream).direction(&scene.votes(), &counted())?.wait();
+    assert!(run().is_ok());
+    let elsewhere = std::thread::scope(|scope| scope.spawn(run).join().unwrap());
+    crate::assert_refused(elsewhere, "stream", None, "another thread");
+}
