@@ -11,9 +11,12 @@ mod common;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use common::shapes::Matched;
 use common::{Resident, Scene};
-use rotvote::io::read_npy;
-use rotvote::{Classic, Device, DirectionOptions, Engine, PlaneOptions, Sphere};
+use rotvote::io::{read_cloud, read_npy};
+use rotvote::{
+    Classic, Device, DirectionOptions, Engine, Matches, PlaneOptions, RotationOptions, Sphere,
+};
 
 /// Prints the median and the 99th percentile, and the speed-up over each of `baselines`.
 fn time<T>(
@@ -25,7 +28,7 @@ fn time<T>(
     job(0).unwrap();
     let first = start.elapsed();
     let mut times = Vec::new();
-    while times.len() < 20 || start.elapsed() < first + Duration::from_millis(300) {
+    while times.len() < 5 || start.elapsed() < first + Duration::from_millis(300) {
         let call = Instant::now();
         job(times.len() as u64).unwrap();
         times.push(call.elapsed().as_secs_f64() * 1e6);
@@ -52,7 +55,7 @@ fn saved_scene(folder: &Path) -> Scene {
     }
 }
 
-fn measure(mut engine: Engine, scene: &Scene, folder: Option<&Path>) {
+fn measure_classic(mut engine: Engine, scene: &Scene, folder: Option<&Path>) {
     println!("{engine:?}");
     let file = if engine.device() == Device::Cpu { "numpy.json" } else { "torch.json" };
     let file = folder.map(|folder| folder.join(file)).filter(|file| file.exists());
@@ -77,7 +80,7 @@ fn measure(mut engine: Engine, scene: &Scene, folder: Option<&Path>) {
         time(&format!("{name}, batch of 64"), none, |seed| {
             engine.direction_batch(&batch, &options.clone().seed(seed))
         });
-        println!("  workspace so far       {:>9.2} MB", engine.workspace_bytes() as f64 / 1e6);
+        workspace(&engine);
     }
     time("classic, from host", none, |seed| {
         engine.direction(&scene.votes(), &classic.clone().seed(seed))
@@ -85,8 +88,57 @@ fn measure(mut engine: Engine, scene: &Scene, folder: Option<&Path>) {
     time("one vote", none, |seed| {
         engine.direction(&one_vote(&resident), &classic.clone().seed(seed))
     });
-    time("plane", none, |seed| engine.plane(&resident.0[0], &PlaneOptions::default().seed(seed)));
-    println!("  workspace in all       {:>9.2} MB", engine.workspace_bytes() as f64 / 1e6);
+}
+
+fn measure_cones(mut engine: Engine, scene: &Scene) {
+    let (options, none) = (DirectionOptions::default(), &serde_json::Value::Null);
+    let (random, one_bin) = (Scene::with(100_000, 1, 0.0, 1.0), Scene::in_one_bin(100_000));
+    for (name, scene) in
+        [("cones", scene), ("cones, random angles", &random), ("cones, all in one bin", &one_bin)]
+    {
+        let resident = scene.upload(&mut engine);
+        time(name, none, |seed| engine.direction(&resident.votes(), &options.clone().seed(seed)));
+    }
+    let points = engine.upload(&scene.points).unwrap();
+    if let Some(file) = common::data("planes/kitti_000001.bin") {
+        let sweep = engine.upload(&read_cloud(file).unwrap()).unwrap();
+        time("plane, LiDAR sweep", none, |seed| {
+            engine.plane(&sweep, &PlaneOptions::default().seed(seed))
+        });
+    }
+    time("plane, object scan", none, |seed| {
+        engine.plane(&points, &PlaneOptions::default().seed(seed))
+    });
+    workspace(&engine);
+    let objects: Vec<_> = (0..64).map(|_| scene.upload(&mut engine)).collect();
+    let batch: Vec<_> = objects.iter().map(Resident::votes).collect();
+    time("cones, batch of 64", none, |seed| {
+        engine.direction_batch(&batch, &options.clone().seed(seed))
+    });
+    workspace(&engine);
+}
+
+fn measure_rotations(mut engine: Engine) {
+    let (options, none) = (RotationOptions::default(), &serde_json::Value::Null);
+    for (name, rows, outliers) in [
+        ("1e3, 90%", 1000, 0.9),
+        ("1e5, 99%", 100_000, 0.99),
+        ("1e5, 0%", 100_000, 0.0),
+        ("1e6, 99.9%", 1_000_000, 0.999),
+    ] {
+        let matched = Matched::new(rows, outliers, 1);
+        let [source, target] =
+            [&matched.source, &matched.target].map(|rows| engine.upload(rows).unwrap());
+        let matches = Matches::new(&source, &target).unwrap();
+        time(&format!("rotation {name}"), none, |seed| {
+            engine.rotation(&matches, &options.clone().seed(seed))
+        });
+    }
+    workspace(&engine);
+}
+
+fn workspace(engine: &Engine) {
+    println!("  workspace so far       {:>9.2} MB", engine.workspace_bytes() as f64 / 1e6);
 }
 
 /// The least job there is, which shows the fixed cost of a call.
@@ -100,11 +152,15 @@ fn main() {
     let folder = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).map(PathBuf::from);
     let folder = folder.filter(|folder| folder.is_dir());
     let scene = folder.as_deref().map_or_else(|| Scene::new(100_000, 1), saved_scene);
-    if std::env::args().any(|arg| arg == "--gpu") {
-        return measure(Engine::cuda(0).unwrap(), &scene, folder.as_deref());
-    }
-    let gpu = Engine::cuda(0).inspect_err(|reason| eprintln!("no GPU figures: {reason}"));
-    for engine in gpu.into_iter().chain([Engine::cpu()]) {
-        measure(engine, &scene, folder.as_deref());
+    let only_gpu = std::env::args().any(|arg| arg == "--gpu");
+    let has_gpu = only_gpu
+        || Engine::cuda(0).inspect_err(|reason| eprintln!("no GPU figures: {reason}")).is_ok();
+    let engines: [(bool, fn() -> Engine); 2] =
+        [(has_gpu, || Engine::cuda(0).unwrap()), (!only_gpu, Engine::cpu)];
+    // Each group starts with a new engine, so that its workspace is its own.
+    for (_, open) in engines.into_iter().filter(|(wanted, _)| *wanted) {
+        measure_classic(open(), &scene, folder.as_deref());
+        measure_cones(open(), &scene);
+        measure_rotations(open());
     }
 }

@@ -8,9 +8,10 @@ mod common;
 
 use std::time::Duration;
 
-use common::Scene;
+use common::shapes::Matched;
+use common::{Random, Scene};
 use criterion::Criterion;
-use rotvote::{Classic, DirectionOptions, Engine, PlaneOptions, Sphere};
+use rotvote::{Classic, DirectionOptions, Engine, Matches, PlaneOptions, Sphere};
 
 const PAIRS: [usize; 4] = [1000, 10_000, 100_000, 1_000_000];
 const SPHERES: [usize; 4] = [480, 4096, 18_335, 100_000];
@@ -96,9 +97,38 @@ fn fused(criterion: &mut Criterion, engine: &mut Engine) {
             engine.direction_batch(&votes, &options)
         });
     }
-    time(criterion, engine, "plane".into(), |engine| {
-        engine.plane(&scenes[0].0[0], &PlaneOptions::default())
-    });
+}
+
+fn fits(criterion: &mut Criterion, engine: &mut Engine) {
+    for pairs in PAIRS {
+        let (scene, options) =
+            (Scene::new(pairs, 1).upload(engine), DirectionOptions::default().subsample(pairs));
+        time(criterion, engine, format!("cones/pairs={pairs}"), |engine| {
+            engine.direction(&scene.votes(), &options)
+        });
+        let matched = Matched::new(pairs, 0.9, 1);
+        let [source, target] =
+            [&matched.source, &matched.target].map(|rows| engine.upload(rows).unwrap());
+        time(criterion, engine, format!("rotation/rows={pairs}"), |engine| {
+            engine.rotation(&Matches::new(&source, &target)?, &Default::default())
+        });
+    }
+    for (votes, scene) in concentrations(100_000) {
+        let scene = scene.upload(engine);
+        time(criterion, engine, format!("cones/{votes}"), |engine| {
+            engine.direction(&scene.votes(), &Default::default())
+        });
+    }
+    let mut random = Random::new(1);
+    let rows = random.rotation();
+    let points =
+        [[1.0, 1.0, 0.01], [1.0, 1.0, 0.5]].map(|size| random.block(50_000, size, &rows)).concat();
+    let points = engine.upload(&points).unwrap();
+    for top in [1, 3] {
+        time(criterion, engine, format!("plane/top={top}"), |engine| {
+            engine.plane(&points, &PlaneOptions::default().top(top))
+        });
+    }
 }
 
 fn main() {
@@ -113,6 +143,7 @@ fn main() {
         eprintln!("{engine:?}");
         stages(&mut criterion, &mut engine);
         fused(&mut criterion, &mut engine);
+        fits(&mut criterion, &mut engine);
     }
     criterion.final_summary();
 }

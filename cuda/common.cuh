@@ -1,7 +1,7 @@
 // Vectors, block-wide helpers and the mailbox through which answers reach the host.
 //
 // Whatever decides a count is written as single IEEE operations in a fixed order, and src/math.rs
-// repeats that order. Contraction into fused multiply-adds is off.
+// repeats that order. Contraction is off, so multiply-adds are fused only where `fmaf` says so.
 #pragma once
 
 using u8 = unsigned char;
@@ -55,6 +55,15 @@ template <int DEPTH, class Load, class Use> DEVICE void stream(Crew crew, u32 co
         for (int k = 0; k < DEPTH; ++k)
             if (start + k * crew.size < count) use(start + k * crew.size, values[k]);
     }
+}
+
+// A read of shared memory that the compiler may not hoist out of a loop.
+DEVICE float4 read_again(const float4* shared) {
+    float4 v;
+    asm volatile("ld.volatile.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+                 : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w)
+                 : "r"(u32(__cvta_generic_to_shared(shared))));
+    return v;
 }
 
 DEVICE u64 warp_max(u64 value) {

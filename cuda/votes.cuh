@@ -1,11 +1,11 @@
 // One object's votes: drawing them, reading them, and finding the first row that is an error.
 // src/votes is the same on the CPU.
 #pragma once
+#include "geometry.cuh"
 #include "random.cuh"
 
-constexpr double PI = 3.14159265358979323846;
-
-// Without `pairs`, random pairs of the cloud vote with right angles.
+// Without `pairs`, each of `points` is a vote's axis; or, if `index_bound` is 0, random pairs of them
+// vote with right angles.
 struct Ballot {
     Matrix points, pairs, angles, weights;
     Permutation order;
@@ -15,7 +15,8 @@ static_assert(sizeof(Ballot) == 160, "see src/votes/cuda.rs");
 
 struct Vote {
     float3 axis;
-    double angle;
+    double angle, weight;
+    u32 row;
 };
 
 // The bounds are rounded to float, outwards as it happens, so that a float of -pi or 2 pi passes.
@@ -24,20 +25,20 @@ template <class Real> DEVICE bool is_angle(Real angle) { return (angle >= float(
 // Reads the `draw`th vote. False if it is to be skipped.
 DEVICE bool draw_vote(const Ballot& ballot, u32 draw, Vote& vote) {
     ulonglong2 pair;
-    if (ballot.pairs.data == nullptr) {
+    vote.weight = 1;
+    if (ballot.index_bound == 0) {
         pair.x = random_point(ballot.order.key, 2 * draw, ballot.points);
         pair.y = random_point(ballot.order.key, 2 * draw + 1, ballot.points);
         vote.angle = PI / 2;
     } else {
-        u32 row = permuted(ballot.order, draw);
-        pair = pair_at(ballot.pairs, row);
-        vote.angle = real_at(ballot.angles, row);
-        // `inspect` reports a bad index or angle; here it only must not be used.
+        const u32 row = vote.row = permuted(ballot.order, draw);
+        pair = ballot.pairs.data == nullptr ? ulonglong2{} : pair_at(ballot.pairs, row);
+        vote.angle = ballot.angles.data == nullptr ? 0 : real_at(ballot.angles, row);
+        if (ballot.weights.data != nullptr) vote.weight = real_at(ballot.weights, row);
+        // `inspect` reports a bad index, angle or weight; here it only must not be used.
         if (max(pair.x, pair.y) >= ballot.index_bound || !is_angle(vote.angle)) return false;
-        if (ballot.weights.data != nullptr) {
-            double weight = real_at(ballot.weights, row);
-            if (!(weight > 0 && isfinite(weight))) return false;
-        }
+        if (!(vote.weight > 0 && isfinite(vote.weight))) return false;
+        if (ballot.pairs.data == nullptr) return normalise(vote.axis = narrow(point_at(ballot.points, row)));
     }
     vote.axis = difference(ballot.points, u32(pair.x), u32(pair.y));
     return normalise(vote.axis);
@@ -69,7 +70,7 @@ template <class IsBad> DEVICE void search(u32 rows, Crew crew, FaultKind kind, T
 DEVICE void inspect(const Ballot& ballot, Crew crew, Tally* tally) {
     const Matrix pairs = ballot.pairs, angles = ballot.angles, weights = ballot.weights;
     const u32 bound = ballot.index_bound;
-    if (pairs.data == nullptr) return;
+        // An absent array has no rows.
     with_unsigned(pairs.element_size, [&](auto type) {
         using T = decltype(type);
         search(pairs.rows, crew, BAD_INDEX, tally,

@@ -8,7 +8,7 @@ use std::time::Instant;
 use ndarray::{Array1, Array2, array};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use rotvote::{Classic, DirectionOptions, Engine, PairVotes, Sphere};
+use rotvote::{DirectionOptions, Engine, PairVotes};
 
 fn main() -> Result<(), rotvote::Error> {
     // A cloud, random pairs of its points, and for each pair the angle between its axis and the
@@ -34,8 +34,7 @@ fn main() -> Result<(), rotvote::Error> {
     }
 
     let votes = PairVotes::new(&points, &pairs, &angles)?;
-    let fine = Classic::default().sphere(Sphere::fibonacci(18_335)?);
-    let options = DirectionOptions::default().classic(fine);
+    let options = DirectionOptions::default();
     // The first call loads kernels and builds tables, so time the second.
     engine.direction(&votes, &options)?;
     let start = Instant::now();
@@ -46,9 +45,11 @@ fn main() -> Result<(), rotvote::Error> {
         println!("no consensus");
         return Ok(());
     };
-    let cosine = Array1::from_iter(mode.direction).dot(&truth.mapv(f64::from));
-    println!("direction: {:.3?}, score {:.2}", mode.direction, mode.score);
-    println!("error:     {:.2}°", cosine.min(1.0).acos().to_degrees());
+    let truth = truth.mapv(f64::from);
+    let cosine = Array1::from_iter(mode.direction).dot(&truth) / truth.dot(&truth).sqrt();
+    println!("direction: {:.3?}, from {:.0}% of the votes", mode.direction, 100.0 * mode.support);
+    let (error, expected) = (cosine.min(1.0).acos().to_degrees(), mode.standard_error.to_degrees());
+    println!("error:     {error:.3}°, where {expected:.3}° was to be expected");
     println!("time:      {time:.0?} for {} votes, from host memory", found.drawn);
     Ok(())
 }

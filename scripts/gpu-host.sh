@@ -7,8 +7,9 @@
 #
 # Steps; the default is the first three:
 #   test       the tests, with the ignored ones
-#   sanitize   compute-sanitizer's memcheck, racecheck and initcheck
+#   sanitize   compute-sanitizer's memcheck, racecheck and initcheck, on the tests that match $TESTS
 #   headline   the PyTorch baseline, then rotvote on the same inputs
+#   accuracy   error beside time, for classic and cone voting
 #   bench      the criterion benchmarks of the GPU that match $FILTER
 #   sweep      the headline figures for each launch shape in $SHAPES
 set -euo pipefail
@@ -19,8 +20,8 @@ pack() {
   rm -rf gpu-pack && mkdir -p gpu-pack/data
   built=$(
     cargo build --release --all-features --bins --examples --message-format=json-render-diagnostics &&
-      cargo test --release --all-features --no-run --lib --test engine --test cli --bench voting --bench headline \
-        --message-format=json-render-diagnostics
+      cargo test --release --all-features --no-run --lib --test engine --test cli \
+        --bench voting --bench headline --bench accuracy --message-format=json-render-diagnostics
   )
   sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' <<<"$built" | while read -r path; do
     # The library's own tests are the one rotvote-HASH.
@@ -28,27 +29,38 @@ pack() {
   done
   cp -r scripts/gpu-host.sh benches/baseline gpu-pack/
   cp -r --no-preserve=mode "$data/classic" "$data/planes" gpu-pack/data/
+  mkdir gpu-pack/data/scans
+  cp -r --no-preserve=mode "$data/scans/scans.json" "$data/scans/clouds" gpu-pack/data/scans/
 }
 
 step_test() {
   ./rotvote doctor --device cuda
   ./unit --include-ignored -q
-  ./engine --include-ignored -q --test-threads 1
+  ./engine -q
+  ./engine --ignored -q --test-threads 1
   ./cli --include-ignored -q --nocapture
   ./quickstart && ./on_device && ./ground_normal data/planes/kitti_000001.bin
 }
 
 step_sanitize() {
-  for tool in memcheck racecheck initcheck; do
-    echo "-- $tool"
-    compute-sanitizer --tool $tool --error-exitcode 1 \
-      ./engine --ignored -q --test-threads 1 --skip large:: --skip overlap_
+  local tools=(memcheck racecheck initcheck) jobs=() status=0
+  for tool in "${tools[@]}"; do
+    compute-sanitizer --tool "$tool" --error-exitcode 1 ./engine --ignored -q --test-threads 1 \
+      --skip large:: --skip accuracy:: --skip overlap_ ${TESTS:-} >"$tool.log" 2>&1 &
+    jobs+=($!)
   done
+  for job in "${jobs[@]}"; do wait "$job" || status=1; done
+  tail -n 12 "${tools[@]/%/.log}"
+  return $status
 }
 
 step_headline() {
   python3 baseline/torch_direction.py inputs --points data/classic/bunny/points.npy
   ./headline --gpu inputs
+}
+
+step_accuracy() {
+  ./accuracy --gpu
 }
 
 step_bench() {
@@ -88,5 +100,5 @@ case "${1:-}" in
     tar cz gpu-pack | ssh "${2:?which host?}" \
       'cd "$(mktemp -d)" && trap '\''rm -rf "$PWD"'\'' EXIT && tar xz && gpu-pack/gpu-host.sh run' "${@:3}"
     ;;
-  *) sed -n '2,13s/^# \?//p' "$0" >&2 && exit 2 ;;
+  *) sed -n '2,14s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

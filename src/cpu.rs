@@ -13,7 +13,7 @@ pub(crate) struct Cpu {
     pub level: Level,
     /// Started by the first job that is worth sharing; `None` if threads cannot be had.
     pool: OnceLock<Option<ThreadPool>>,
-    scratch: Vec<u32>,
+    scratch: Vec<u64>,
 }
 
 impl Cpu {
@@ -40,6 +40,19 @@ impl Cpu {
         team.run(std::iter::repeat_n((), team.size), tasks, |(), task| work(task));
     }
 
+    /// Lends `work` at least `bytes` bytes of zeros.
+    pub fn with_scratch<T>(
+        &mut self,
+        bytes: usize,
+        work: impl FnOnce(&Self, &mut Scratch) -> Result<T>,
+    ) -> Result<T> {
+        reserve(&mut self.scratch, bytes)?;
+        let mut words = std::mem::take(&mut self.scratch);
+        let outcome = work(self, &mut Scratch(&mut words));
+        self.scratch = words;
+        outcome
+    }
+
     /// Gives each thread `bins` counters for `work` to add to, and returns their sums.
     pub fn count<T>(
         &mut self,
@@ -50,11 +63,8 @@ impl Cpu {
         let team = Team::of(&self.pool, tasks.len());
         // The gap keeps two threads' counters off one cache line.
         let stride = bins + 32;
-        if self.scratch.len() < stride * team.size {
-            self.scratch = zeroed(stride * team.size)?;
-        }
-        let scratch = &mut self.scratch[..stride * team.size];
-        scratch.fill(0);
+        reserve(&mut self.scratch, 4 * stride * team.size)?;
+        let scratch = Scratch(&mut self.scratch).take::<u32>(stride * team.size);
         team.run(scratch.chunks_mut(stride), tasks, |counts, task| work(&mut counts[..bins], task));
 
         let (totals, others) = scratch.split_at_mut(stride);
@@ -62,6 +72,27 @@ impl Cpu {
             totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
         }
         Ok(&totals[..bins])
+    }
+}
+
+/// Makes the first `bytes` bytes of `words` zero, and grows it if need be.
+fn reserve(words: &mut Vec<u64>, bytes: usize) -> Result<()> {
+    match words.get_mut(..bytes.div_ceil(8)) {
+        Some(words) => words.fill(0),
+        None => *words = zeroed(bytes.div_ceil(8))?,
+    }
+    Ok(())
+}
+
+/// Memory to be handed out piece by piece.
+pub(crate) struct Scratch<'a>(&'a mut [u64]);
+
+impl<'a> Scratch<'a> {
+    pub fn take<T: bytemuck::Pod>(&mut self, len: usize) -> &'a mut [T] {
+        let (bytes, piece) = (len * size_of::<T>(), std::mem::take(&mut self.0));
+        let (piece, rest) = piece.split_at_mut(bytes.div_ceil(8));
+        self.0 = rest;
+        bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<u64, u8>(piece)[..bytes])
     }
 }
 
@@ -121,4 +152,72 @@ fn spread<'scope, S: Send + 'scope>(
 ) {
     others.for_each(|state| scope.spawn(move |_| serve(state)));
     serve(own);
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::Level;
+    use rand::rngs::Xoshiro256PlusPlus;
+    use rand::{RngExt, SeedableRng};
+
+    use super::Cpu;
+    use crate::engine::Backend;
+    use crate::{Classic, DirectionOptions, Engine, Matches, PairVotes, Sphere};
+
+    /// Every instruction set that this machine can run, the portable code first.
+    fn levels() -> Vec<Level> {
+        let best = Level::new();
+        let mut levels = vec![Level::fallback(), Level::baseline(), best];
+        #[cfg(target_arch = "x86_64")]
+        levels.extend(
+            [best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)].iter().flatten(),
+        );
+        levels
+    }
+
+    #[test]
+    fn every_instruction_set_gives_the_portable_code_s_bits() {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+        let points: Vec<[f32; 3]> = (0..300).map(|_| rng.random()).collect();
+        let pairs: Vec<[u32; 2]> =
+            (0..3000).map(|_| [0; 2].map(|_| rng.random_range(0..300))).collect();
+        let angles: Vec<f32> = (0..3000).map(|_| rng.random_range(-0.5..3.5)).collect();
+        let votes = PairVotes::new(&points, &pairs, &angles).unwrap();
+        let sphere = Sphere::fibonacci(5000).unwrap();
+        let classic = Classic::default().steps(37).sphere(sphere.clone()).keep_counts(true);
+        let options = DirectionOptions::default().classic(classic).subsample(1001);
+
+        let flat: Vec<_> = points.iter().map(|&[x, y, z]| [x, y, 0.01 * z]).collect();
+        let rise = |&[i, j]: &[u32; 2]| {
+            let [x, y, z] = [0, 1, 2].map(|k| points[i as usize][k] - points[j as usize][k]);
+            x.hypot(y).atan2(z)
+        };
+        let noisy: Vec<_> =
+            pairs.iter().zip(&angles).map(|(pair, noise)| rise(pair) + 0.01 * noise).collect();
+        let (cones, matches) = (
+            PairVotes::new(&points, &pairs, &noisy).unwrap(),
+            Matches::new(&points, &points).unwrap(),
+        );
+
+        let outputs = levels().into_iter().map(|level| {
+            let mut engine = Engine::new(Backend::Cpu(Cpu::new(level)));
+            let candidates = engine.candidates(&votes, 37).unwrap();
+            let counts = engine.sphere_counts(&candidates, &sphere, 0.03).unwrap();
+            let bits: Vec<u32> = bytemuck::cast_vec(candidates.to_vec::<f32>().unwrap());
+            let fits = (
+                engine.direction(&cones, &Default::default()).unwrap().results[0],
+                engine.plane(&flat, &Default::default()).unwrap().results[0],
+                engine.rotation(&matches, &Default::default()).unwrap().results[0],
+            );
+            (
+                engine.direction(&votes, &options).unwrap(),
+                bits,
+                counts.to_vec::<u32>().unwrap(),
+                fits,
+            )
+        });
+        let outputs: Vec<_> = outputs.collect();
+        assert!(outputs[0].0.best().is_some());
+        assert!(outputs.iter().all(|output| *output == outputs[0]));
+    }
 }

@@ -1,5 +1,5 @@
-//! Directions and planes in point clouds, found by voting on the GPU or, with the same results, on
-//! the CPU. At run time the GPU path needs only the NVIDIA driver.
+//! Directions, planes and rotations, found by voting on the GPU or, with the same results, on the
+//! CPU. At run time the GPU path needs only the NVIDIA driver.
 //!
 //! ```
 //! use rotvote::{DirectionOptions, Engine, PairVotes};
@@ -12,7 +12,7 @@
 //! let mut engine = Engine::auto()?;
 //! let votes = PairVotes::new(&points, &pairs, &angles)?;
 //! let found = engine.direction(&votes, &DirectionOptions::default())?;
-//! assert_eq!(found.best().map(|mode| mode.direction), Some([0.0, 1.0, 0.0]));
+//! assert!(found.best().is_some_and(|mode| mode.direction[1] > 0.999_999));
 //! # Ok::<(), rotvote::Error>(())
 //! ```
 //!
@@ -27,11 +27,14 @@
 //! | `cli` | no | The `rotvote` command |
 
 mod array;
+mod classic;
+mod cone;
 mod count;
 mod cpu;
 mod direction;
 mod engine;
 mod error;
+mod fit;
 mod found;
 #[cfg(feature = "cuda")]
 mod gpu;
@@ -42,17 +45,20 @@ mod math;
 mod plane;
 mod queue;
 mod random;
+mod rotation;
 mod sample;
 mod schedule;
 mod sphere;
 mod votes;
 
 pub use array::{Buffer, DType, Element, Row, Stream, View};
-pub use direction::{Classic, DirectionOptions, Mode};
+pub use classic::Classic;
+pub use direction::DirectionOptions;
 pub use engine::{Device, Engine};
 pub use error::{Error, Result};
-pub use found::Found;
+pub use found::{Found, Mode};
 pub use plane::{Plane, PlaneOptions};
 pub use queue::{Pending, Queue};
+pub use rotation::{Matches, Rotation, RotationOptions};
 pub use sphere::Sphere;
 pub use votes::PairVotes;

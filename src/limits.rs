@@ -8,6 +8,8 @@ pub(crate) const ROWS: usize = 200_000_000;
 /// Elements of an array that rotvote creates.
 pub(crate) const ELEMENTS: usize = 1 << 30;
 pub(crate) const SPHERE_POINTS: usize = 4_000_000;
+/// Answers of one job.
+pub(crate) const TOP: usize = 32;
 pub(crate) const STEPS: usize = 1 << 16;
 /// Drawn votes times steps.
 pub(crate) const CANDIDATES: usize = u32::MAX as usize;

@@ -4,6 +4,7 @@ mod common;
 
 use std::process::Command;
 
+use common::shapes::{Matched, degrees_apart};
 use common::{Scene, data_for, degrees_between, json, vector};
 use rotvote::io::{read_npy, write_npy};
 use rotvote::{Classic, DirectionOptions, Engine, Sphere};
@@ -36,6 +37,8 @@ fn rotvote(folder: &std::path::Path, line: &str) -> Run {
 }
 
 const DIRECTION: &str = "direction --points points.npy --pairs pairs.npy --angles angles.npy";
+
+const ROTATION: &str = "rotation --source source.npy --target target.npy";
 
 fn saved(scene: &Scene) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
@@ -92,6 +95,84 @@ fn real_planes_are_within_two_degrees(device: &str) {
     }
 }
 
+/// Whether the picture has a red mark round this direction's place on the map.
+fn is_marked(file: &std::path::Path, [x, y, z]: [f64; 3]) -> bool {
+    let mut reader =
+        png::Decoder::new(std::io::Cursor::new(std::fs::read(file).unwrap())).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    let width = reader.next_frame(&mut pixels).unwrap().width as usize;
+    let radius = 220.0 / (1.0 + z.abs()).sqrt();
+    let (column, row) = (
+        (if z < 0.0 { 768.0 } else { 256.0 } + radius * x) as usize,
+        (256.0 - radius * y) as usize,
+    );
+    let pixel = |column: usize| &pixels[3 * (row * width + column)..][..3];
+    // The votes are brightest in the middle of the ring.
+    pixel(column)[1] > 200 && (12..17).any(|left| pixel(column - left) == [255, 40, 40])
+}
+
+fn cones_and_rotations_give_results_and_pictures(device: &str) {
+    let (scene, matched) = (Scene::new(5000, 5), Matched::new(2000, 0.5, 5));
+    let folder = saved(&scene);
+    let file = |name: &str| folder.path().join(name);
+    let results = |line: String| {
+        let run = rotvote(folder.path(), &format!("{line} --device {device} --json"));
+        assert_eq!(run.status, 0, "{}", run.err);
+        run.json()["results"].as_array().unwrap().clone()
+    };
+    let [x, y, z] = scene.truth.map(|x| -x);
+    let found = results(format!("{DIRECTION} --top 2 --plot votes.png"));
+    assert!(found.len() == 1 && degrees_between(vector(&found[0]["direction"]), scene.truth) < 0.3);
+    assert!(
+        found[0]["support"].is_f64()
+            && found[0]["standard_error"].is_f64()
+            && is_marked(&file("votes.png"), scene.truth)
+    );
+    write_npy(file("axes.npy"), &(0..5000).map(|row| scene.axis(row)).collect::<Vec<_>>()).unwrap();
+    let found = results(format!(
+        "direction --axes axes.npy --angles angles.npy --axial --near {x},{y},{z} --plot votes.SVG"
+    ));
+    assert!(degrees_between(vector(&found[0]["direction"]), [x, y, z]) < 0.5);
+    assert!(std::fs::read_to_string(file("votes.SVG")).unwrap().starts_with("<svg"));
+
+    write_npy(file("source.npy"), &matched.source).unwrap();
+    write_npy(file("target.npy"), &matched.target).unwrap();
+    let found = results(format!("{ROTATION} --inliers inliers.npy --plot rows.png --repeat 1"));
+    let rows = [0, 1, 2].map(|row| vector(&found[0]["rotation"][row]));
+    assert!(degrees_apart(&rows, &matched.truth) < 0.2 && found[0]["free_axis"].is_null());
+    assert!(rows.into_iter().all(|row| is_marked(&file("rows.png"), row)));
+    let labels = || read_npy(file("inliers.npy")).unwrap().to_vec::<u8>().unwrap();
+    assert!((995..1005).contains(&labels().iter().filter(|&&label| label == 1).count()));
+
+    let corner = |i: usize| {
+        [0, 1, 2].map(
+            |k| if k == i / 600 { 0.0 } else { (i / [23, 1, 7][k] % [29, 23, 31][k]) as f32 } + 1.5,
+        )
+    };
+    write_npy(file("corner.npy"), &(0..900).map(corner).collect::<Vec<_>>()).unwrap();
+    let found = results("plane corner.npy --top 3 --inliers inliers.npy --plot normals.png".into());
+    assert!(
+        found.len() == 2 && is_marked(&file("normals.png"), vector(&found[0]["normal"])),
+        "{found:?}"
+    );
+    assert!(
+        labels()[..600] == [1; 600]
+            && labels()[600..].iter().all(|&label| label != 0)
+            && labels().contains(&2)
+    );
+}
+
+#[test]
+fn cpu_cones_and_rotations() {
+    cones_and_rotations_give_results_and_pictures("cpu");
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn gpu_cones_and_rotations() {
+    cones_and_rotations_give_results_and_pictures("cuda");
+}
+
 #[test]
 fn cpu_direction() {
     direction_gives_the_library_s_answer("cpu");
@@ -132,7 +213,8 @@ fn text_output_has_a_line_for_each_field() {
         saved(&Scene::in_one_bin(50)).path(),
         &format!("{DIRECTION} --method classic --device cpu"),
     );
-    let expected = "device     cpu\ndirection  0 1 0\nscore      1\nambiguous  false\ndrawn      50\nskipped    0\n";
+    let expected = "device          cpu\ndirection       0 1 0\nscore           1\nsupport         1\n\
+                    standard_error  0.06455\nambiguous       false\n\ndrawn           50\nskipped         0\n";
     assert_eq!((run.status, run.out.as_str()), (0, expected));
 }
 
@@ -140,10 +222,12 @@ fn text_output_has_a_line_for_each_field() {
 fn no_consensus_is_status_three_with_empty_results() {
     let folder = saved(&Scene::new(20, 2));
     write_npy(folder.path().join("weights.npy"), &[0f32; 20]).unwrap();
-    let run =
-        rotvote(folder.path(), &format!("{DIRECTION} --weights weights.npy --device cpu --json"));
+    let run = rotvote(
+        folder.path(),
+        &format!("{DIRECTION} --weights weights.npy --device cpu --json --plot none.png"),
+    );
     assert_eq!((run.status, run.json()["results"].as_array().map(Vec::len)), (3, Some(0)));
-    assert!(run.err.contains("no consensus"));
+    assert!(run.err.contains("no consensus") && folder.path().join("none.png").exists());
 }
 
 #[test]
@@ -172,6 +256,7 @@ fn errors_are_status_one_and_name_the_cause() {
 #[test]
 fn misuse_is_status_two() {
     let folder = saved(&Scene::new(20, 4));
+    assert_eq!(rotvote(folder.path(), &format!("{ROTATION} --method classic")).status, 2);
     for flags in [
         "--steps 10",
         "--sphere 480",
@@ -182,6 +267,13 @@ fn misuse_is_status_two() {
         "--device tpu",
         "--subsample 0",
         "--repeat 0",
+        "--method cone --steps 10",
+        "--method classic --near 0,0,1",
+        "--within 10",
+        "--near 0,0,0",
+        "--near 1,2",
+        "--top 0",
+        "--plot votes.gif",
     ] {
         for command in [DIRECTION, "plane points.npy"] {
             assert_eq!(rotvote(folder.path(), &format!("{command} {flags}")).status, 2, "{flags}");

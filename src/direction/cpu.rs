@@ -1,131 +1,54 @@
-//! Classic voting on the CPU. Threads take tiles of votes, and vector lanes take one vote each.
+//! Cone voting for a direction on the CPU.
 
-use std::ops::Range;
+use fearless_simd::dispatch;
 
-use fearless_simd::{Simd, dispatch};
-
-use super::Mode;
-use super::classic::{Answer, Election, RIVAL_PERCENT};
-use super::ring::Rings;
+use super::{Plan, modes};
+use crate::cone::cpu::Field;
+use crate::cone::model::Pack;
 use crate::cpu::{Cpu, pieces};
-use crate::math::dot;
-use crate::sphere::cpu::{Counter, TILE};
+use crate::fit::{Fit, WARP, best_of, weight};
+use crate::math::cone_cos_sin;
+use crate::sphere::cpu::TILE;
 use crate::votes::Ballot;
 use crate::votes::cpu::{Reader, Votes};
-use crate::{Buffer, DType, Found, Result};
+use crate::{Found, Mode, Result};
 
-pub(crate) fn elect(cpu: &mut Cpu, election: &Election, ballot: &Ballot) -> Result<Found<Mode>> {
-    election.check(ballot)?;
-    let (reader, level) = (Reader::new(ballot)?, cpu.level);
-    let counts =
-        cpu.count(election.bins(), pieces(0..ballot.drawn, TILE as u32), |counts, draws| {
-            dispatch!(level, simd => count_tile(simd, election, &reader, draws, counts));
-        })?;
-    let answer = Answer { audit: reader.audit(), ..find_winner(election, counts) };
-    election.conclude(ballot, &answer, || Ok(counts.to_vec()))
-}
-
-#[inline(always)]
-fn count_tile<S: Simd>(
-    simd: S,
-    election: &Election,
-    reader: &Reader,
-    draws: Range<u32>,
-    counts: &mut [u32],
-) {
-    let mut votes = Votes::new();
-    reader.read(draws, &mut votes);
-    let (rings, len) = (Rings::of(&votes), votes.len.min(TILE));
-    let mut counter = Counter::new();
-    for &phase in election.phases.iter() {
-        for (axis, coordinates) in counter.directions.iter_mut().enumerate() {
-            for (i, coordinate) in coordinates[..len].iter_mut().enumerate() {
-                *coordinate = rings.at(i, axis, phase);
-            }
-        }
-        counter.add(simd, &election.table, len, counts);
-    }
-}
-
-fn find_winner(election: &Election, counts: &[u32]) -> Answer {
-    let count = counts.iter().copied().max().unwrap_or(0);
-    let winner = counts.iter().position(|&other| other == count).unwrap_or(0);
-    let points = &election.table.points;
-    let is_rival = |(&other, &point): (&u32, &[f32; 3])| {
-        u64::from(other) * 100 >= u64::from(count) * u64::from(RIVAL_PERCENT) && {
-            let cosine = dot(point, points[winner]);
-            (if election.axial { cosine.abs() } else { cosine }) < election.rival_cosine
-        }
-    };
-    let ambiguous = counts.iter().zip(points.iter()).any(is_rival).into();
-    Answer { winner: winner as u32, count, ambiguous, ..Answer::default() }
-}
-
-pub(super) fn candidates(cpu: &Cpu, ballot: &Ballot, phases: &[[f32; 2]]) -> Result<Buffer> {
-    let (reader, steps) = (Reader::new(ballot)?, phases.len());
-    Buffer::host("pairs", DType::F32, &[ballot.drawn as usize, steps, 3], |out| {
-        let tiles = bytemuck::cast_slice_mut(out).chunks_mut(TILE * steps);
-        cpu.for_each(pieces(0..ballot.drawn, TILE as u32).zip(tiles), |(draws, out)| {
-            dispatch!(cpu.level, _ => write_tile(&reader, draws, phases, out));
+pub(super) fn direction(cpu: &mut Cpu, plan: &Plan, ballot: &Ballot) -> Result<Found<Mode>> {
+    let reader = Reader::new(ballot)?;
+    cpu.with_scratch(Field::bytes(ballot.drawn), |cpu, scratch| {
+        let mut field = Field::new(scratch, ballot.drawn);
+        let tiles = pieces(0..ballot.drawn, TILE as u32).zip(field.packs.chunks_mut(TILE / WARP));
+        cpu.for_each(tiles, |(draws, packs)| {
+            let mut votes = Votes::new();
+            dispatch!(cpu.level, _ => reader.read(draws, &mut votes));
+            store(plan, &reader, &votes, packs);
         });
-        ballot.verdict(&reader.audit())
+        if plan.is_weighted(ballot) {
+            weight::normalise(field.packs, |pack| &mut pack.weight);
+        }
+        let mut best = None::<Fit>;
+        modes::conclude(&plan.search, plan.top, ballot, &reader.audit(), |_| {
+            best.iter().for_each(|best| field.peel(cpu, &plan.search, best));
+            let round = field.vote(cpu, &plan.search);
+            best = best_of(&round).copied();
+            round
+        })
     })
 }
 
-#[inline(always)]
-fn write_tile(reader: &Reader, draws: Range<u32>, phases: &[[f32; 2]], out: &mut [[f32; 3]]) {
-    let mut votes = Votes::new();
-    reader.read(draws, &mut votes);
-    let rings = Rings::of(&votes);
+fn store(plan: &Plan, reader: &Reader, votes: &Votes, packs: &mut [Pack]) {
     for (i, &place) in votes.places[..votes.len].iter().enumerate() {
-        for (candidate, &phase) in out[place as usize * phases.len()..].iter_mut().zip(phases) {
-            *candidate = [rings.at(i, 0, phase), rings.at(i, 1, phase), rings.at(i, 2, phase)];
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use fearless_simd::Level;
-    use rand::rngs::Xoshiro256PlusPlus;
-    use rand::{RngExt, SeedableRng};
-
-    use crate::cpu::Cpu;
-    use crate::engine::Backend;
-    use crate::{Classic, DirectionOptions, Engine, PairVotes, Sphere};
-
-    /// Every instruction set that this machine can run, the portable code first.
-    fn levels() -> Vec<Level> {
-        let best = Level::new();
-        let mut levels = vec![Level::fallback(), Level::baseline(), best];
-        #[cfg(target_arch = "x86_64")]
-        levels.extend(
-            [best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)].iter().flatten(),
-        );
-        levels
-    }
-
-    #[test]
-    fn every_instruction_set_gives_the_portable_code_s_bits() {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-        let points: Vec<[f32; 3]> = (0..300).map(|_| rng.random()).collect();
-        let pairs: Vec<[u32; 2]> =
-            (0..3000).map(|_| [0; 2].map(|_| rng.random_range(0..300))).collect();
-        let angles: Vec<f32> = (0..3000).map(|_| rng.random_range(-0.5..3.5)).collect();
-        let votes = PairVotes::new(&points, &pairs, &angles).unwrap();
-        let sphere = Sphere::fibonacci(5000).unwrap();
-        let classic = Classic::default().steps(37).sphere(sphere.clone()).keep_counts(true);
-        let options = DirectionOptions::default().classic(classic).subsample(1001);
-
-        let outputs = levels().into_iter().map(|level| {
-            let mut engine = Engine::new(Backend::Cpu(Cpu::new(level)));
-            let candidates = engine.candidates(&votes, 37).unwrap();
-            let counts = engine.sphere_counts(&candidates, &sphere, 0.03).unwrap();
-            let bits: Vec<u32> = bytemuck::cast_vec(candidates.to_vec::<f32>().unwrap());
-            (engine.direction(&votes, &options).unwrap(), bits, counts.to_vec::<u32>().unwrap())
-        });
-        let outputs: Vec<_> = outputs.collect();
-        assert!(outputs[0].0.best().is_some());
-        assert!(outputs.iter().all(|output| *output == outputs[0]));
+        let (pack, lane) = (&mut packs[place as usize / WARP], place as usize % WARP);
+        (0..3).for_each(|axis| pack.axis[axis][lane] = votes.axes[axis][i]);
+        let (cos, sin) = cone_cos_sin(votes.angles[i]);
+        pack.cos[lane] = if plan.search.settings.axial != 0 { cos.abs() } else { cos };
+        pack.sin[lane] = sin.abs();
+        pack.weight[lane] = match (reader.weight(votes.rows[place as usize]), plan.equal_mass) {
+            (None, false) => 1.0,
+            (Some(given), false) => weight::key(given),
+            (given, true) => {
+                weight::key(given.unwrap_or(1.0) * f64::from(0.1 / sin.abs().max(0.1)))
+            }
+        };
     }
 }

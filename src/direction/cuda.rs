@@ -1,241 +1,55 @@
-//! Launches `cuda/direction.cu`.
+//! Queues cone voting for a direction, with no host step between its kernels.
 
-use bytemuck::{Pod, Zeroable};
-
-use super::Mode;
-use super::classic::{Answer, Election, RIVAL_PERCENT};
-use crate::array::{Constant, zeroed};
-use crate::gpu::{Flight, Gpu, Job, Kernel, Launch, Mailbox, Shape};
+use super::{Plan, modes};
+use crate::cone::cuda::{DRAW, GROUP, PEEL, WEIGH, extent};
+use crate::fit::cuda::{Letters, drawing};
+use crate::gpu::{Gpu, Job, Launch};
 use crate::schedule::Schedule;
-use crate::sphere::cuda::DeviceTable;
-use crate::votes::cuda::{DeviceBallot, TALLY_BYTES};
-use crate::votes::{Audit, Ballot};
-use crate::{Buffer, DType, Found, Pending, Result};
-
-const ELECT: [Kernel; 3] = [
-    Kernel { module: "direction", name: c"elect_small" },
-    Kernel { module: "direction", name: c"elect_medium" },
-    Kernel { module: "direction", name: c"elect_large" },
-];
-const CANDIDATES: Kernel = Kernel { module: "direction", name: c"candidates" };
-
-/// The size of `Ring` in `cuda/ring.cuh`.
-const RING_BYTES: usize = 36;
-/// A batch whose counts need more than this is split over several launches.
-const TOTALS_BYTES: usize = 2 << 20;
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Item {
-    ballot: DeviceBallot,
-    blocks: u64,
-}
-
-/// `Election` in `cuda/direction.cu`.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Parameters {
-    only: Item,
-    all: u64,
-    table: DeviceTable,
-    sphere: u64,
-    phases: u64,
-    tallies: u64,
-    totals: u64,
-    mailbox: u64,
-    saved_counts: u64,
-    winners: u64,
-    steps: u32,
-    axial: u32,
-    rival_cosine: f32,
-    rival_percent: u32,
-}
-const _: () = assert!(size_of::<Parameters>() == 280);
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Candidates {
-    ballot: DeviceBallot,
-    phases: u64,
-    out: u64,
-    tally: u64,
-    mailbox: u64,
-    steps: u32,
-    tile: u32,
-}
-const _: () = assert!(size_of::<Candidates>() == 200);
+use crate::votes::Ballot;
+use crate::votes::cuda::Roll;
+use crate::{Found, Mode, Pending, Result};
 
 pub(super) fn start<'a>(
     gpu: &Gpu,
-    election: Election,
+    plan: Plan,
     ballots: impl Iterator<Item = Result<Ballot<'a>>>,
     schedule: Schedule,
 ) -> Result<Pending<'a, Vec<Result<Found<Mode>>>>> {
     let mut job = gpu.begin(schedule)?;
-    let mut poll = Poll::admit(&mut job, election, ballots)?;
-    let mailbox = job.mailbox(poll.mail_bytes())?;
-    poll.launch(&mut job, mailbox, 0)?;
+    let roll = Roll::admit(&mut job, ballots)?;
+    let letters = Letters::with_audits(&mut job, roll.cast.len(), plan.top)?;
+    if !roll.cast.is_empty() {
+        launch(&mut job, &plan, &roll, &letters)?;
+    }
     Ok(Pending::in_flight(job.submit()?, move |flight| {
-        Ok(poll.read(flight).map(|(_, found)| found).collect())
+        Ok(roll.outcomes(|ballot, item| {
+            let round = |round| letters.round(flight, item, round);
+            modes::conclude(&plan.search, plan.top, ballot, &letters.audit(flight, item), round)
+        }))
     }))
 }
 
-/// An election over a batch. Ballots that are good and not empty are "cast": they reach the GPU,
-/// where they are numbered in order.
-pub(crate) struct Poll<'a> {
-    pub election: Election,
-    ballots: Vec<Result<Ballot<'a>>>,
-    pub cast: Vec<DeviceBallot>,
-    saved_counts: u64,
-}
-
-fn cast<'b, 'a>(ballots: &'b [Result<Ballot<'a>>]) -> impl Iterator<Item = &'b Ballot<'a>> + Clone {
-    ballots.iter().flatten().filter(|ballot| ballot.drawn != 0)
-}
-
-impl<'a> Poll<'a> {
-    pub fn admit(
-        job: &mut Job,
-        election: Election,
-        ballots: impl Iterator<Item = Result<Ballot<'a>>>,
-    ) -> Result<Self> {
-        let mut admit = |ballot: Ballot<'a>| {
-            election.check(&ballot)?;
-            ballot.admit(job).map(|()| ballot)
-        };
-        let ballots: Vec<_> = ballots.map(|ballot| ballot.and_then(&mut admit)).collect();
-        let cast = cast(&ballots).map(|ballot| ballot.bind(job)).collect::<Result<_>>()?;
-        Ok(Self { election, ballots, cast, saved_counts: 0 })
-    }
-
-    /// The answers fill this much at the start of the job's mail.
-    pub fn mail_bytes(&self) -> usize {
-        self.cast.len() * size_of::<Answer>()
-    }
-
-    /// `winners` is null, or has room for a `u32` for each cast ballot.
-    pub fn launch(&mut self, job: &mut Job, mailbox: Mailbox, winners: u64) -> Result<()> {
-        if self.cast.is_empty() {
-            return Ok(());
-        }
-        let (election, count_bytes) = (&self.election, 4 * self.election.bins());
-        if election.keep_counts {
-            self.saved_counts = job.scratch(self.cast.len() * count_bytes)?;
-        }
-        let group = (TOTALS_BYTES / count_bytes).clamp(1, 4096).min(self.cast.len());
-        let common = Parameters {
-            table: election.table.bind(job)?,
-            sphere: election.table.points.address(job)?,
-            phases: election.phases.address(job)?,
-            tallies: job.zeroed(group * TALLY_BYTES)?,
-            totals: job.zeroed(group * count_bytes)?,
-            steps: election.phases.len() as u32,
-            axial: election.axial.into(),
-            rival_cosine: election.rival_cosine,
-            rival_percent: RIVAL_PERCENT,
-            ..Zeroable::zeroed()
-        };
-
-        // In a batch, a second block can count while the first waits for its votes; but two blocks
-        // also mean two sets of counts, which is a loss on a large sphere.
-        let blocks_per_multiprocessor = if group > 1 && election.table.is_small() { 2 } else { 1 };
-        let shape = job
-            .gpu
-            .shape(Shape { threads: 1024 / blocks_per_multiprocessor, blocks_per_multiprocessor });
-        let ring_bytes = shape.threads as usize / 2 * RING_BYTES;
-        let (kernel, counter_bytes) =
-            election.table.choose(&ELECT, job.gpu.shared_bytes() - ring_bytes);
-        let work: Vec<u64> = cast(&self.ballots).map(|ballot| work(ballot, common.steps)).collect();
-        for (index, (ballots, work)) in self.cast.chunks(group).zip(work.chunks(group)).enumerate()
-        {
-            let items = share_blocks(ballots, work, job.gpu.blocks(shape), shape.threads);
-            let (only, all) = job.batch(&items)?;
-            let first = index * group;
-            let slot =
-                |base: u64, size: usize| if base == 0 { 0 } else { base + (first * size) as u64 };
-            let parameters = Parameters {
-                only,
-                all,
-                mailbox: mailbox.at(first * size_of::<Answer>()),
-                saved_counts: slot(self.saved_counts, count_bytes),
-                winners: slot(winners, 4),
-                ..common
-            };
-            let widest = items.iter().map(|item| item.blocks).max().unwrap_or(1);
-            let blocks = [widest as u32, items.len() as u32];
-            let launch =
-                Launch { blocks, threads: shape.threads, shared_bytes: ring_bytes + counter_bytes };
-            // SAFETY: the ballots were admitted, and everything else was sized above for them.
-            unsafe { job.launch(kernel, launch, parameters) }?;
-        }
-        Ok(())
-    }
-
-    /// Every ballot's outcome, with its number if it was cast.
-    pub fn read(
-        &self,
-        flight: &Flight,
-    ) -> impl Iterator<Item = (Option<usize>, Result<Found<Mode>>)> {
-        let mut numbers = 0..;
-        self.ballots.iter().map(move |ballot| {
-            let ballot = match ballot {
-                Ok(ballot) => ballot,
-                Err(error) => return (None, Err(error.clone())),
-            };
-            let number = if ballot.drawn == 0 { None } else { numbers.next() };
-            let answer = number.map(|number| flight.letter(number * size_of::<Answer>()));
-            let counts = || {
-                let mut counts = zeroed(self.election.bins())?;
-                if let Some(number) = number {
-                    let out = bytemuck::cast_slice_mut(&mut counts);
-                    flight.download(self.saved_counts + (number * out.len()) as u64, out)?;
+fn launch(job: &mut Job, plan: &Plan, roll: &Roll, letters: &Letters) -> Result<()> {
+    let (fields, fitting) = plan.search.fields(job, &roll.cast)?;
+    let ballots: Vec<_> = roll.voters().map(|(_, ballot)| ballot).collect();
+    for (group, (fields, ballots)) in fields.chunks(GROUP).zip(ballots.chunks(GROUP)).enumerate() {
+        let (mut stage, first) = (plan.search.stage(job, fields, fitting)?, group * GROUP);
+        let each_cone = Launch::covering(extent(fields).1).rows(fields.len());
+        stage.equal_mass = plan.equal_mass.into();
+        // SAFETY: the ballots were admitted, and the fields and letters were sized for them.
+        unsafe {
+            job.launch(&DRAW, drawing(ballots.iter().copied()), stage)?;
+            if ballots.iter().any(|ballot| plan.is_weighted(ballot)) {
+                job.launch(&WEIGH, each_cone, stage)?;
+            }
+            for round in 0..plan.top {
+                if round != 0 {
+                    job.launch(&PEEL, each_cone, stage)?;
                 }
-                Ok(counts)
-            };
-            (number, self.election.conclude(ballot, &answer.unwrap_or_default(), counts))
-        })
+                stage.fitting = fitting.posted(letters, first, round);
+                stage.vote(job, fields, letters.audits(first, round))?;
+            }
+        }
     }
-}
-
-/// A ballot's cost in candidates. Making a ring costs several, and checking a row less than one.
-fn work(ballot: &Ballot, steps: u32) -> u64 {
-    u64::from(ballot.drawn) * u64::from(steps + 8) + u64::from(ballot.rows()) / 2
-}
-
-/// Shares about `blocks` out in proportion to the work, and gives no block less than a few rounds.
-fn share_blocks(ballots: &[DeviceBallot], work: &[u64], blocks: u32, threads: u32) -> Vec<Item> {
-    let total: u64 = work.iter().sum();
-    let item = |(&ballot, &work): (&DeviceBallot, &u64)| Item {
-        ballot,
-        blocks: (u64::from(blocks) * work / total).min(work / u64::from(2 * threads)).max(1),
-    };
-    ballots.iter().zip(work).map(item).collect()
-}
-
-pub(super) fn candidates(
-    gpu: &Gpu,
-    ballot: &Ballot,
-    phases: &Constant<[f32; 2]>,
-) -> Result<Buffer> {
-    let (steps, threads, tile) = (phases.len(), 256, 32);
-    Buffer::device(gpu, "pairs", DType::F32, &[ballot.drawn as usize, steps, 3], |out| {
-        let mut job = gpu.begin(Schedule::Now)?;
-        ballot.admit(&mut job)?;
-        let parameters = Candidates {
-            ballot: ballot.bind(&mut job)?,
-            phases: phases.address(&mut job)?,
-            out: out.address(),
-            tally: job.zeroed(TALLY_BYTES)?,
-            mailbox: job.mailbox(size_of::<Audit>())?.at(0),
-            steps: steps as u32,
-            tile,
-        };
-        let blocks = [ballot.drawn.div_ceil(tile), 1];
-        let launch = Launch { blocks, threads, shared_bytes: tile as usize * RING_BYTES };
-        // SAFETY: the ballot was admitted, and `out` has room for all of its candidates.
-        unsafe { job.launch(&CANDIDATES, launch, parameters) }?;
-        let mut flight = job.submit()?;
-        flight.wait()?;
-        ballot.verdict(&flight.letter(0))
-    })
+    Ok(())
 }

@@ -1,46 +1,59 @@
 //! Direction voting.
 //!
-//! A pair and an angle say that the wanted direction lies on a cone about the pair's axis. Classic
-//! voting draws a subsample of the pairs, steps round each one's cone, counts the candidates near
-//! each point of a sphere, and answers with the point that has the most.
+//! A pair and an angle say that the wanted direction lies on a cone about the pair's axis. This job
+//! draws the votes and hands them to [`crate::cone`], or to [`crate::classic`] on request.
 
-pub(crate) mod classic;
-pub(crate) mod cpu;
+mod cpu;
 #[cfg(feature = "cuda")]
-pub(crate) mod cuda;
-mod ring;
+mod cuda;
+mod modes;
 
-pub use classic::Classic;
-use classic::Election;
-
+use crate::classic::{self, Election};
+use crate::cone::{Cap, Search};
 use crate::engine::Backend;
+use crate::fit::verdict;
 use crate::random::Key;
 use crate::schedule::Schedule;
 use crate::votes::Ballot;
-use crate::{Buffer, Engine, Found, PairVotes, Pending, Queue, Result, limits};
+use crate::{Classic, Engine, Found, Mode, PairVotes, Pending, Queue, Result, limits};
 
-/// Settings of [`Engine::direction`].
+/// Settings of [`Engine::direction`]. The defaults need no tuning from 0.2° to 8° of noise.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DirectionOptions {
-    classic: Classic,
+    classic: Option<Classic>,
     subsample: usize,
     seed: u64,
+    top: usize,
+    cap: Option<Cap>,
+    axial: bool,
+    noise: Option<f64>,
+    equal_mass: bool,
 }
 
 impl Default for DirectionOptions {
     fn default() -> Self {
-        Self { classic: Classic::default(), subsample: 10_000, seed: 0 }
+        Self {
+            classic: None,
+            subsample: 10_000,
+            seed: 0,
+            top: 1,
+            cap: None,
+            axial: false,
+            noise: None,
+            equal_mass: false,
+        }
     }
 }
 
 impl DirectionOptions {
-    /// Votes by the classic method, with these settings.
+    /// Votes by the classic method instead of with cones. It gives one mode whatever `top` is, and
+    /// `near`, `axial`, `noise` and `equal_mass` are errors with it.
     #[must_use]
     pub fn classic(self, classic: Classic) -> Self {
-        Self { classic, ..self }
+        Self { classic: Some(classic), ..self }
     }
 
-    /// The most pairs that vote, drawn without replacement; 10,000 by default. `usize::MAX` takes all.
+    /// The most votes that count, drawn without replacement; 10,000 by default. `usize::MAX` takes all.
     #[must_use]
     pub fn subsample(self, subsample: usize) -> Self {
         Self { subsample, ..self }
@@ -51,26 +64,45 @@ impl DirectionOptions {
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
-}
 
-/// A direction that the votes agree on.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Mode {
-    /// A unit vector.
-    pub direction: [f64; 3],
-    /// From 0 to 1, higher is better: the winner's count over the number of usable votes, at most 1.
-    /// Scores are comparable between calls with the same settings.
-    pub score: f64,
-    /// Another direction did about as well: one that is more than 10°, and more than twice the
-    /// tolerance, away has at least 90% of the winner's count.
-    pub ambiguous: bool,
+    /// The most modes to return; 1 by default, and never more than 32. Each costs about a call.
+    #[must_use]
+    pub fn top(self, top: usize) -> Self {
+        Self { top, ..self }
+    }
+
+    /// Looks only `within` this many radians of `direction`, such as gravity. Its length is ignored.
+    #[must_use]
+    pub fn near(self, direction: [f64; 3], within: f64) -> Self {
+        Self { cap: Some(Cap { centre: direction, radius: within }), ..self }
+    }
+
+    /// Makes `d` and `−d` one mode, which θ and π − θ both vote for. It is returned on the side of
+    /// `near`, or else with its largest component positive.
+    #[must_use]
+    pub fn axial(self, axial: bool) -> Self {
+        Self { axial, ..self }
+    }
+
+    /// The standard deviation of the inliers' angles, in radians. By default it comes from the data.
+    #[must_use]
+    pub fn noise(self, noise: f64) -> Self {
+        Self { noise: Some(noise), ..self }
+    }
+
+    /// Divides each weight by `max(sin θ, 0.1)`, so that a wide cone does not outvote a narrow one
+    /// merely by being longer. Use it on a network's output, whose wrong angles crowd round 90°. It is
+    /// off by default because it does harm where they are uniform.
+    #[must_use]
+    pub fn equal_mass(self, equal_mass: bool) -> Self {
+        Self { equal_mass, ..self }
+    }
 }
 
 impl Engine {
-    /// The direction that most votes agree on.
+    /// The directions that the votes agree on, best first; none if nothing stands out from chance.
     ///
-    /// On a GPU this is one kernel launch, which stores no candidates and returns only the answer.
+    /// On a GPU every stage runs there, and only the answer comes back.
     pub fn direction(
         &mut self,
         votes: &PairVotes,
@@ -87,39 +119,6 @@ impl Engine {
         options: &DirectionOptions,
     ) -> Result<Vec<Result<Found<Mode>>>> {
         start(self, votes, options, Schedule::Now)?.wait()
-    }
-
-    /// `steps` directions round the cone of every pair, as `f32` in the shape `[pairs, steps, 3]`.
-    /// The candidates of a skipped vote are zero.
-    ///
-    /// With [`Engine::subsample`] and [`Engine::sphere_counts`] this gives exactly the counts of the
-    /// fused job:
-    ///
-    /// ```
-    /// # use rotvote::*;
-    /// # let (points, pairs, angles) = ([[0.0f32; 3], [0.0, 1.0, 0.0]], [[1u32, 0]], [0.0f32]);
-    /// # let mut engine = Engine::auto()?;
-    /// let pairs = engine.subsample(&pairs, 10_000, 0)?;
-    /// let angles = engine.subsample(&angles, 10_000, 0)?;
-    /// let candidates = engine.candidates(&PairVotes::new(&points, &pairs, &angles)?, 72)?;
-    /// let counts = engine.sphere_counts(&candidates, &Sphere::default(), 1.5f64.to_radians())?;
-    /// # assert_eq!(counts.to_vec::<u32>()?[0], 72);
-    /// # Ok::<(), Error>(())
-    /// ```
-    pub fn candidates(&mut self, votes: &PairVotes, steps: usize) -> Result<Buffer> {
-        let phases = self.tables.phases(steps)?;
-        let ballot = Ballot::of_pairs(votes, usize::MAX, Key::new(0));
-        limits::check(
-            "pairs",
-            (ballot.drawn as usize).saturating_mul(steps),
-            "candidates",
-            limits::ROWS,
-        )?;
-        match &mut self.backend {
-            Backend::Cpu(cpu) => cpu::candidates(cpu, &ballot, &phases),
-            #[cfg(feature = "cuda")]
-            Backend::Cuda(gpu) => cuda::candidates(gpu, &ballot, &phases),
-        }
     }
 }
 
@@ -144,6 +143,19 @@ impl Queue<'_, '_> {
     }
 }
 
+/// Checked settings of cone voting.
+struct Plan {
+    search: Search,
+    top: usize,
+    equal_mass: bool,
+}
+
+impl Plan {
+    fn is_weighted(&self, ballot: &Ballot) -> bool {
+        self.equal_mass || ballot.is_weighted()
+    }
+}
+
 #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
 fn start<'a>(
     engine: &mut Engine,
@@ -153,15 +165,33 @@ fn start<'a>(
 ) -> Result<Pending<'a, Vec<Result<Found<Mode>>>>> {
     let subsample = options.subsample.min(limits::ROWS);
     limits::check_positive("subsample", subsample, "pairs", limits::ROWS)?;
-    let election = Election::new(&mut engine.tables, &options.classic, false)?;
-    let key = Key::new(options.seed);
+    let &DirectionOptions { cap, axial, noise, equal_mass, .. } = options;
+    let (top, key) = (verdict::rounds(options.top)?, Key::new(options.seed));
     let ballots = votes.iter().map(|votes| Ballot::of_pairs(votes, subsample, key));
 
+    if let Some(settings) = &options.classic {
+        classic::refuse(&[
+            ("near", cap.is_some()),
+            ("axial", axial),
+            ("noise", noise.is_some()),
+            ("equal_mass", equal_mass),
+        ])?;
+        let election = Election::new(&mut engine.tables, settings, false)?;
+        return match &mut engine.backend {
+            Backend::Cpu(cpu) => Ok(Pending::ready(
+                ballots.map(|ballot| classic::cpu::elect(cpu, &election, &ballot)).collect(),
+            )),
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(gpu) => classic::cuda::start(gpu, election, ballots.map(Ok), schedule),
+        };
+    }
+    let search = Search::for_directions(&mut engine.tables, cap, axial, noise)?;
+    let plan = Plan { search, top, equal_mass };
     match &mut engine.backend {
         Backend::Cpu(cpu) => {
-            Ok(Pending::ready(ballots.map(|ballot| cpu::elect(cpu, &election, &ballot)).collect()))
+            Ok(Pending::ready(ballots.map(|ballot| cpu::direction(cpu, &plan, &ballot)).collect()))
         }
         #[cfg(feature = "cuda")]
-        Backend::Cuda(gpu) => cuda::start(gpu, election, ballots.map(Ok), schedule),
+        Backend::Cuda(gpu) => cuda::start(gpu, plan, ballots.map(Ok), schedule),
     }
 }

@@ -15,6 +15,7 @@ use crate::schedule::Schedule;
 /// Pinned memory is scarce on WSL, so larger uploads go through it in turns.
 const STAGING_BYTES: usize = 2 << 20;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Launch {
     pub blocks: [u32; 2],
     pub threads: u32,
@@ -25,6 +26,11 @@ impl Launch {
     /// One thread for each of `items`.
     pub fn covering(items: u32) -> Self {
         Self { blocks: [items.div_ceil(256), 1], threads: 256, shared_bytes: 0 }
+    }
+
+    /// The same for each of `rows` items.
+    pub fn rows(self, rows: usize) -> Self {
+        Self { blocks: [self.blocks[0], rows as u32], ..self }
     }
 }
 

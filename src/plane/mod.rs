@@ -1,58 +1,84 @@
-//! The dominant plane of a cloud.
+//! The planes of a cloud.
 //!
-//! Two points of a plane give an axis at right angles to its normal, so random pairs vote for the
-//! normal. Then a fixed sample of points votes for the offset by their heights along it: the plane
-//! goes through the middle of the narrowest run that holds an eighth of them. That needs no length
-//! scale from the caller.
+//! Two points of a plane give an axis at right angles to its normal, so random pairs vote for
+//! normals. Points then vote for the offset by their heights along each, and a fit to the points
+//! polishes both. Lengths come from the cloud itself, so none is asked of the caller.
 
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod judge;
+mod model;
+mod starts;
+
+use model::Settings;
 
 use crate::array::{Kind, Matrix};
-use crate::direction::classic::Election;
+use crate::classic::{self, Election};
+use crate::cone::{Cap, Search};
 use crate::engine::Backend;
-use crate::math::{dot, scale};
+use crate::fit::verdict;
 use crate::random::Key;
 use crate::schedule::Schedule;
 use crate::votes::Ballot;
-use crate::{Classic, Engine, Found, Mode, Pending, Queue, Result, Sphere, View, limits};
-
-/// Points that vote for the offset. It is `SAMPLE` in `cuda/plane.cu`.
-const SAMPLE: u32 = 2048;
+use crate::{Buffer, Classic, Engine, Error, Found, Pending, Queue, Result, View, limits};
 
 /// Settings of [`Engine::plane`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct PlaneOptions {
-    classic: Classic,
+    classic: Option<Classic>,
     pairs: usize,
     seed: u64,
+    top: usize,
+    cap: Option<Cap>,
+    band: Option<f64>,
 }
 
 impl Default for PlaneOptions {
     fn default() -> Self {
-        Self { classic: Classic::default().sphere(Sphere::DENSE), pairs: 10_000, seed: 0 }
+        Self { classic: None, pairs: 10_000, seed: 0, top: 1, cap: None, band: None }
     }
 }
 
 impl PlaneOptions {
-    /// Votes for the normal by the classic method, with these settings. Without this call they are
-    /// the classic defaults on a sphere of 18,335 points.
+    /// Votes for the normal by the classic method, and fits only the offset. That gives one plane
+    /// whatever `top` is, even in a cloud that has none, with the `score` and `standard_error` of its
+    /// normal. `near` is an error with it.
     #[must_use]
     pub fn classic(self, classic: Classic) -> Self {
-        Self { classic, ..self }
+        Self { classic: Some(classic), ..self }
     }
 
-    /// The number of random pairs that vote; 10,000 by default.
+    /// The number of random pairs that vote; 10,000 by default. As many points are sampled for the
+    /// fit, and at least 4,096.
     #[must_use]
     pub fn pairs(self, pairs: usize) -> Self {
         Self { pairs, ..self }
     }
 
-    /// Chooses the pairs; 0 by default.
+    /// Chooses the points and pairs; 0 by default.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// The most planes to return; 1 by default, and never more than 32. Each costs about a call.
+    #[must_use]
+    pub fn top(self, top: usize) -> Self {
+        Self { top, ..self }
+    }
+
+    /// Looks only for normals `within` this many radians of `direction` or its opposite.
+    #[must_use]
+    pub fn near(self, direction: [f64; 3], within: f64) -> Self {
+        Self { cap: Some(Cap { centre: direction, radius: within }), ..self }
+    }
+
+    /// The greatest distance of an inlier from its plane. By default it is four times the noise that
+    /// the points show.
+    #[must_use]
+    pub fn band(self, band: f64) -> Self {
+        Self { band: Some(band), ..self }
     }
 }
 
@@ -64,27 +90,22 @@ pub struct Plane {
     pub normal: [f64; 3],
     /// The origin's distance from the plane; never negative.
     pub offset: f64,
-    /// The normal's [`Mode::score`].
+    /// Inliers are nearer to the plane than this.
+    pub band: f64,
+    /// The share of the points that this plane alone explains, less what its surroundings would put
+    /// within `band`: from 0 to 1.
     pub score: f64,
-    /// Another normal, other than this one's opposite, did about as well.
+    /// The share of the sampled points that are inliers.
+    pub support: f64,
+    /// The normal's expected root-mean-square angle to the truth, if the points' noise is independent.
+    pub standard_error: f64,
+    /// Another plane, returned or not, scores about as well.
     pub ambiguous: bool,
 }
 
-impl Plane {
-    /// `None` if `anchor` is not finite, which means that the sample held nothing but holes.
-    fn through(anchor: [f64; 3], mode: Mode) -> Option<Self> {
-        let height = dot(mode.direction, anchor);
-        height.is_finite().then(|| Self {
-            normal: scale(if height > 0.0 { -1.0 } else { 1.0 }, mode.direction),
-            offset: height.abs(),
-            score: mode.score,
-            ambiguous: mode.ambiguous,
-        })
-    }
-}
-
 impl Engine {
-    /// The dominant plane of `points`, which is `[n, 3]`. Rows that are not finite are passed over.
+    /// The planes of `points`, which is `[n, 3]`, the largest first; none if no thin layer stands out.
+    /// Holes are passed over: rows that are not finite, and rows of three zeros.
     ///
     /// ```
     /// # use rotvote::*;
@@ -109,6 +130,20 @@ impl Engine {
     ) -> Result<Vec<Result<Found<Plane>>>> {
         start(self, clouds, options, Schedule::Now)?.wait()
     }
+
+    /// For every row of `points`, 1 if it is within the `band` of `plane`, else 0; as `u8`.
+    pub fn plane_inliers<'a>(
+        &mut self,
+        points: impl Into<View<'a>>,
+        plane: &Plane,
+    ) -> Result<Buffer> {
+        let points = Matrix::new("points", points.into(), 3, Kind::Real)?;
+        match &mut self.backend {
+            Backend::Cpu(cpu) => cpu::inliers(cpu, &points, plane),
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(gpu) => cuda::inliers(gpu, &points, plane),
+        }
+    }
 }
 
 impl Queue<'_, '_> {
@@ -132,6 +167,46 @@ impl Queue<'_, '_> {
     }
 }
 
+enum Normals {
+    Cones(Search),
+    Classic(Election),
+}
+
+/// Checked settings.
+struct Plan {
+    normals: Normals,
+    settings: Settings,
+    top: usize,
+    key: Key,
+}
+
+impl Plan {
+    fn new(engine: &mut Engine, options: &PlaneOptions) -> Result<Self> {
+        if let Some(band) = options.band.filter(|band| !(1e-9..=1e9).contains(band)) {
+            return Err(Error::input(
+                "band",
+                format!("{band}; expected a length from 1e-9 to 1e9"),
+            ));
+        }
+        let (top, key) = (verdict::rounds(options.top)?, Key::new(options.seed));
+        let settings = Settings { band: options.band.unwrap_or(0.0) as f32, fixed_normal: 0.0 };
+        let Some(classic) = &options.classic else {
+            let normals = Normals::Cones(Search::for_normals(&mut engine.tables, options.cap)?);
+            return Ok(Self { normals, settings, top, key });
+        };
+        classic::refuse(&[("near", options.cap.is_some())])?;
+        let election = Election::new(&mut engine.tables, classic, true)?;
+        let settings =
+            Settings { fixed_normal: election.rounding().clamp(0.01, 0.04) as f32, ..settings };
+        Ok(Self { normals: Normals::Classic(election), settings, top: 1, key })
+    }
+
+    /// The number of points that planes are fitted to.
+    fn sampled(&self, ballot: &Ballot) -> u32 {
+        ballot.drawn.max(4096).min(ballot.points().rows())
+    }
+}
+
 #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
 fn start<'a>(
     engine: &mut Engine,
@@ -140,18 +215,18 @@ fn start<'a>(
     schedule: Schedule,
 ) -> Result<Pending<'a, Vec<Result<Found<Plane>>>>> {
     let pairs = limits::check_positive("pairs", options.pairs, "pairs", limits::ROWS)?;
-    let election = Election::new(&mut engine.tables, &options.classic, true)?;
-    let key = Key::new(options.seed);
+    let plan = Plan::new(engine, options)?;
+    let key = plan.key;
     let ballots = clouds.iter().map(|&cloud| {
         Matrix::new("points", cloud, 3, Kind::Real)
             .map(|points| Ballot::of_cloud(points, pairs, key))
     });
 
     match &mut engine.backend {
-        Backend::Cpu(cpu) => Ok(Pending::ready(
-            ballots.map(|ballot| cpu::plane(cpu, &election, &ballot?, key)).collect(),
-        )),
+        Backend::Cpu(cpu) => {
+            Ok(Pending::ready(ballots.map(|ballot| cpu::plane(cpu, &plan, &ballot?)).collect()))
+        }
         #[cfg(feature = "cuda")]
-        Backend::Cuda(gpu) => cuda::start(gpu, election, ballots, key, schedule),
+        Backend::Cuda(gpu) => cuda::start(gpu, plan, ballots, schedule),
     }
 }

@@ -11,6 +11,9 @@ use crate::{Error, Result, limits};
 const ENTRIES: usize = 8;
 const BYTES: usize = 32 << 20;
 
+/// The directions that cone voting scores on a whole sphere.
+pub(crate) const SPIRAL: usize = 2048;
+
 struct Cache<K, V>(Vec<(K, Arc<V>, usize)>);
 
 impl<K, V> Default for Cache<K, V> {
@@ -50,6 +53,7 @@ impl<K: PartialEq, V> Cache<K, V> {
 pub(crate) struct Tables {
     lookups: Cache<(Sphere, f64), Table>,
     phases: Cache<usize, Constant<[f32; 2]>>,
+    spiral: Option<Arc<Constant<[f32; 2]>>>,
 }
 
 impl Tables {
@@ -69,17 +73,29 @@ impl Tables {
     pub fn phases(&mut self, steps: usize) -> Result<Arc<Constant<[f32; 2]>>> {
         limits::check_positive("steps", steps, "steps", limits::STEPS)?;
         Ok(self.phases.get(steps, || {
-            let phase = |step| {
-                let (sin, cos) = libm::sincos(TAU * step as f64 / steps as f64);
-                [cos as f32, sin as f32]
-            };
-            let phases = Constant::new((0..steps).map(phase).collect());
+            let phases = circle(steps, |step| TAU * step / steps as f64);
             let bytes = phases.bytes();
             (phases, bytes)
         }))
     }
 
-    pub fn bytes(&self) -> usize {
-        self.lookups.bytes() + self.phases.bytes()
+    /// The cosine and sine of [`SPIRAL`] steps of the golden angle.
+    pub fn spiral(&mut self) -> Arc<Constant<[f32; 2]>> {
+        let make = || Arc::new(circle(SPIRAL, |step| PI * (3.0 - 5f64.sqrt()) * step));
+        self.spiral.get_or_insert_with(make).clone()
     }
+
+    pub fn bytes(&self) -> usize {
+        self.lookups.bytes()
+            + self.phases.bytes()
+            + self.spiral.as_ref().map_or(0, |spiral| spiral.bytes())
+    }
+}
+
+fn circle(steps: usize, angle: impl Fn(f64) -> f64) -> Constant<[f32; 2]> {
+    let phase = |step| {
+        let (sin, cos) = libm::sincos(angle(step as f64));
+        [cos as f32, sin as f32]
+    };
+    Constant::new((0..steps).map(phase).collect())
 }

@@ -10,7 +10,7 @@ use std::f64::consts::PI;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use cache::Tables;
+pub(crate) use cache::{SPIRAL, Tables};
 pub(crate) use table::Table;
 
 use crate::array::{Kind, Matrix};
@@ -46,9 +46,6 @@ impl Default for Sphere {
 }
 
 impl Sphere {
-    /// Points 1.5° apart, so that caps of 1.5° leave no gap.
-    pub(crate) const DENSE: Self = Self(Points::Fibonacci(18_335));
-
     /// `points` evenly spread directions on a spiral from +y to −y; at least two.
     pub fn fibonacci(points: usize) -> Result<Self> {
         if limits::check("sphere", points, "points", limits::SPHERE_POINTS)? < 2 {

@@ -18,11 +18,19 @@ pub(crate) struct Votes {
     pub angles: [f64; TILE],
     /// Which draw of the tile each vote was.
     pub places: [u32; TILE],
+    /// The row of each draw of the tile, usable or not.
+    pub rows: [u32; TILE],
 }
 
 impl Votes {
     pub fn new() -> Self {
-        Self { len: 0, axes: [[0.0; TILE]; 3], angles: [0.0; TILE], places: [0; TILE] }
+        Self {
+            len: 0,
+            axes: [[0.0; TILE]; 3],
+            angles: [0.0; TILE],
+            places: [0; TILE],
+            rows: [0; TILE],
+        }
     }
 }
 
@@ -32,9 +40,9 @@ fn is_angle(angle: f64) -> bool {
     (angle >= f64::from(-PI as f32)) & (angle <= f64::from(TAU as f32))
 }
 
-struct Pairs<'a> {
-    pairs: Rows<'a, 2>,
-    angles: Rows<'a, 1>,
+struct Columns<'a> {
+    pairs: Option<Rows<'a, 2>>,
+    angles: Option<Rows<'a, 1>>,
     weights: Option<Rows<'a, 1>>,
     index_bound: u32,
 }
@@ -42,7 +50,7 @@ struct Pairs<'a> {
 /// Shared by the threads of one job.
 pub(crate) struct Reader<'a> {
     points: Rows<'a, 3>,
-    given: Option<Pairs<'a>>,
+    given: Option<Columns<'a>>,
     order: Permutation,
     drawn: u32,
     rows: u32,
@@ -54,9 +62,9 @@ impl<'a> Reader<'a> {
         let points = ballot.points().on_host()?;
         let given = match &ballot.source {
             Source::Cloud(_) => None,
-            Source::Pairs(votes) => Some(Pairs {
-                pairs: votes.pairs.on_host()?,
-                angles: votes.angles.on_host()?,
+            Source::Given(votes) => Some(Columns {
+                pairs: votes.pairs.map(|pairs| pairs.on_host()).transpose()?,
+                angles: votes.angles.map(|angles| angles.on_host()).transpose()?,
                 weights: votes.weights.map(|weights| weights.on_host()).transpose()?,
                 index_bound: votes.index_bound(),
             }),
@@ -76,9 +84,9 @@ impl<'a> Reader<'a> {
 
         // Loads first, in a loop of their own, so that many are in flight.
         let len = draws.len().min(TILE);
-        self.order.fill(draws.start, &mut votes.places[..len]);
+        self.order.fill(draws.start, &mut votes.rows[..len]);
         for place in 0..len {
-            let (ends, angle) = self.vote(votes.places[place]).unwrap_or_default();
+            let (ends, angle) = self.vote(votes.rows[place]).unwrap_or_default();
             [votes.axes[0][place], votes.axes[1][place], votes.axes[2][place]] =
                 narrow(sub(ends[0], ends[1]));
             votes.angles[place] = angle;
@@ -113,15 +121,30 @@ impl<'a> Reader<'a> {
             let (key, points) = (self.order.key, &self.points);
             return Some(([key.point(2 * row, points), key.point(2 * row + 1, points)], FRAC_PI_2));
         };
-        let ([i, j], [angle]) = (given.pairs.indices(row), given.angles.reals(row));
-        let weight = given.weights.as_ref().map_or(1.0, |weights| weights.reals(row)[0]);
-        if i.max(j) >= given.index_bound.into()
-            || !is_angle(angle)
-            || !(weight > 0.0 && weight.is_finite())
+        let angle = given.angles.as_ref().map_or(0.0, |angles| angles.reals(row)[0]);
+        if !is_angle(angle)
+            || !self.weight(row).is_none_or(|weight| weight > 0.0 && weight.is_finite())
         {
             return None;
         }
+        let Some(pairs) = &given.pairs else {
+            return Some(([self.points.reals(row), [0.0; 3]], angle));
+        };
+        let [i, j] = pairs.indices(row);
+        if i.max(j) >= given.index_bound.into() {
+            return None;
+        }
         Some(([self.points.reals(i as u32), self.points.reals(j as u32)], angle))
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, row: u32) -> Option<f64> {
+        Some(self.given.as_ref()?.weights.as_ref()?.reals(row)[0])
+    }
+
+    /// Counts votes that were read as usable and proved not to be.
+    pub fn skip(&self, votes: u32) {
+        self.audit.lock().unwrap_or_else(PoisonError::into_inner).skipped += votes;
     }
 
     /// Call it once every draw has been read.
@@ -130,21 +153,21 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Pairs<'_> {
+impl Columns<'_> {
     #[inline(always)]
     fn inspect(&self, rows: Range<u32>) -> Option<Fault> {
-        if let Some(row) = self.pairs.find_index(rows.clone(), self.index_bound) {
-            let [i, j] = self.pairs.indices(row);
+        if let Some(pairs) = &self.pairs
+            && let Some(row) = pairs.find_index(rows.clone(), self.index_bound)
+        {
+            let [i, j] = pairs.indices(row);
             let value = if i >= self.index_bound.into() { i } else { j };
             return Some(Fault { kind: Fault::INDEX, row, value });
         }
         let is_bad = |angle: f64| angle.is_finite() & !is_angle(angle);
-        if let Some(row) = self.angles.find_real(rows.clone(), is_bad) {
-            return Some(Fault {
-                kind: Fault::ANGLE,
-                row,
-                value: self.angles.reals(row)[0].to_bits(),
-            });
+        if let Some(angles) = &self.angles
+            && let Some(row) = angles.find_real(rows.clone(), is_bad)
+        {
+            return Some(Fault { kind: Fault::ANGLE, row, value: angles.reals(row)[0].to_bits() });
         }
         let weights = self.weights.as_ref()?;
         let row = weights.find_real(rows, |weight| weight.is_finite() & (weight < 0.0))?;

@@ -15,12 +15,7 @@ use crate::{Error, Result, View};
 /// The pair `(i, j)` has the axis `p[i] − p[j]`. The arrays may be anywhere and of any layout that a
 /// [`View`] can describe, each with an optional leading axis of 1.
 #[derive(Clone, Copy, Debug)]
-pub struct PairVotes<'a> {
-    points: Matrix<'a>,
-    pairs: Matrix<'a>,
-    angles: Matrix<'a>,
-    weights: Option<Matrix<'a>>,
-}
+pub struct PairVotes<'a>(Given<'a>);
 
 impl<'a> PairVotes<'a> {
     /// `points` is `[n, 3]`, `pairs` is `[m, 2]` integers, and `angles` is `[m]` or `[m, 1]` in
@@ -32,33 +27,69 @@ impl<'a> PairVotes<'a> {
         pairs: impl Into<View<'a>>,
         angles: impl Into<View<'a>>,
     ) -> Result<Self> {
-        let points = Matrix::new("points", points.into(), 3, Kind::Real)?;
+        let vectors = Matrix::new("points", points.into(), 3, Kind::Real)?;
         let pairs = Matrix::new("pairs", pairs.into(), 2, Kind::Index)?;
-        let angles = Matrix::new("angles", angles.into(), 1, Kind::Real)?.matching(&pairs)?;
-        Ok(Self { points, pairs, angles, weights: None })
+        Given { pairs: Some(pairs), ..Given::of(vectors) }.with_angles(angles.into()).map(Self)
     }
 
-    /// Gives each pair a weight. A vote whose weight is zero or not finite is skipped, and a negative
-    /// weight is an error. Classic voting counts every other vote once, whatever its weight.
+    /// Votes whose `axes`, `[m, 3]` and of any length, are known already: surface normals, say.
+    pub fn from_axes(axes: impl Into<View<'a>>, angles: impl Into<View<'a>>) -> Result<Self> {
+        Given::of(Matrix::new("axes", axes.into(), 3, Kind::Real)?)
+            .with_angles(angles.into())
+            .map(Self)
+    }
+
+    /// Gives each vote a weight; only their ratios matter. A vote whose weight is zero or not finite
+    /// is skipped, and a negative weight is an error. Classic voting counts every other vote once.
     pub fn weights(self, weights: impl Into<View<'a>>) -> Result<Self> {
-        let weights =
-            Matrix::new("weights", weights.into(), 1, Kind::Real)?.matching(&self.pairs)?;
-        Ok(Self { weights: Some(weights), ..self })
+        self.0.with_weights(weights.into()).map(Self)
+    }
+}
+
+/// The caller's arrays. Without `pairs`, each of `vectors` is a vote's axis.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Given<'a> {
+    vectors: Matrix<'a>,
+    pairs: Option<Matrix<'a>>,
+    angles: Option<Matrix<'a>>,
+    weights: Option<Matrix<'a>>,
+}
+
+impl<'a> Given<'a> {
+    pub fn of(vectors: Matrix<'a>) -> Self {
+        Self { vectors, pairs: None, angles: None, weights: None }
+    }
+
+    /// The array that has a row for each vote.
+    fn leading(&self) -> &Matrix<'a> {
+        self.pairs.as_ref().unwrap_or(&self.vectors)
+    }
+
+    fn column(&self, argument: &'static str, view: View<'a>) -> Result<Option<Matrix<'a>>> {
+        Matrix::new(argument, view, 1, Kind::Real)?.matching(self.leading()).map(Some)
+    }
+
+    fn with_angles(self, angles: View<'a>) -> Result<Self> {
+        Ok(Self { angles: self.column("angles", angles)?, ..self })
+    }
+
+    pub fn with_weights(self, weights: View<'a>) -> Result<Self> {
+        Ok(Self { weights: self.column("weights", weights)?, ..self })
     }
 
     /// The smallest index that is an error when read as unsigned, as every negative one then is.
     fn index_bound(&self) -> u32 {
-        let dtype = self.pairs.view().dtype;
+        let dtype = self.leading().view().dtype;
         let positive =
             if dtype.is_signed_integer() { 1 << (8 * dtype.size() - 1) } else { u64::MAX };
-        u64::from(self.points.rows()).min(positive) as u32
+        u64::from(self.vectors.rows()).min(positive) as u32
     }
 }
 
 #[derive(Clone, Copy)]
 #[allow(clippy::large_enum_variant)] // Boxing would put an allocation in every call.
 enum Source<'a> {
-    Pairs(PairVotes<'a>),
+    Given(Given<'a>),
     /// Random pairs of this cloud, each with a right angle.
     Cloud(Matrix<'a>),
 }
@@ -72,10 +103,28 @@ pub(crate) struct Ballot<'a> {
 }
 
 impl<'a> Ballot<'a> {
-    pub fn of_pairs(votes: &PairVotes<'a>, subsample: usize, key: Key) -> Self {
-        let rows = if votes.points.rows() == 0 { 0 } else { votes.pairs.rows() };
+    pub fn of_pairs(PairVotes(given): &PairVotes<'a>, subsample: usize, key: Key) -> Self {
+        let rows = if given.vectors.rows() == 0 { 0 } else { given.leading().rows() };
         let (order, drawn) = Permutation::subsample(rows, subsample, key);
-        Self { source: Source::Pairs(*votes), order, drawn }
+        Self { source: Source::Given(*given), order, drawn }
+    }
+
+    pub fn in_order(given: &Given<'a>) -> Self {
+        Self::of_pairs(&PairVotes(*given), usize::MAX, Key::new(0))
+    }
+
+    /// The votes come in random order even if all are drawn.
+    pub fn shuffled(given: &Given<'a>, subsample: u32, key: Key) -> Self {
+        let rows = given.leading().rows();
+        Self {
+            source: Source::Given(*given),
+            order: Permutation::new(rows, key),
+            drawn: rows.min(subsample),
+        }
+    }
+
+    pub fn is_weighted(&self) -> bool {
+        matches!(&self.source, Source::Given(given) if given.weights.is_some())
     }
 
     pub fn of_cloud(points: Matrix<'a>, pairs: u32, key: Key) -> Self {
@@ -86,7 +135,7 @@ impl<'a> Ballot<'a> {
 
     pub fn points(&self) -> &Matrix<'a> {
         match &self.source {
-            Source::Pairs(votes) => &votes.points,
+            Source::Given(votes) => &votes.vectors,
             Source::Cloud(points) => points,
         }
     }
@@ -94,14 +143,14 @@ impl<'a> Ballot<'a> {
     /// The rows that must be looked at for errors.
     pub fn rows(&self) -> u32 {
         match &self.source {
-            Source::Pairs(votes) if self.drawn != 0 => votes.pairs.rows(),
+            Source::Given(votes) if self.drawn != 0 => votes.leading().rows(),
             _ => 0,
         }
     }
 
     /// The error that `audit` found, if any.
     pub fn verdict(&self, audit: &Audit) -> Result<()> {
-        let Source::Pairs(votes) = &self.source else { return Ok(()) };
+        let Source::Given(votes) = &self.source else { return Ok(()) };
         let Fault { kind, row, value } = audit.fault;
         let real = |matrix: Option<&Matrix>| match matrix.map(|matrix| matrix.view().dtype.size()) {
             Some(8) => format!("{:?}", f64::from_bits(value)),
@@ -110,14 +159,14 @@ impl<'a> Ballot<'a> {
         let (argument, problem) = match kind {
             Fault::INDEX => {
                 let (index, points) =
-                    (votes.pairs.view().dtype.integer(value), votes.points.rows());
+                    (votes.leading().view().dtype.integer(value), votes.vectors.rows());
                 (
                     "pairs",
                     format!("index {index}; expected 0 to {} for {points} points", points - 1),
                 )
             }
             Fault::ANGLE => {
-                let angle = real(Some(&votes.angles));
+                let angle = real(votes.angles.as_ref());
                 ("angles", format!("{angle}; expected radians from 0 to π. Are these degrees?"))
             }
             Fault::WEIGHT => (

@@ -1,6 +1,8 @@
 //! Generated votes, and the real data's location. The benchmarks use this too.
 #![allow(dead_code)]
 
+pub mod shapes;
+
 use std::f64::consts::{PI, TAU};
 use std::path::PathBuf;
 
@@ -84,13 +86,24 @@ impl Scene {
         let truth = random.direction();
         let pairs = (0..pairs).map(|_| [0; 2].map(|_| random.below(points.len()) as i32)).collect();
         let mut scene = Self { truth, points, pairs, angles: Vec::new() };
-        for row in 0..scene.pairs.len() {
-            let noisy = angle_between(scene.axis(row), truth)
-                + noise_degrees.to_radians() * random.normal();
-            let angle = if random.unit() < outliers { PI * random.unit() } else { noisy };
-            scene.angles.push(angle.clamp(0.0, PI) as f32);
-        }
+        scene.angles = (0..scene.pairs.len())
+            .map(|row| scene.angle(row, truth, random, noise_degrees, outliers))
+            .collect();
         scene
+    }
+
+    /// A vote of this row for `direction`, which is uniform in angle if it is an outlier.
+    pub fn angle(
+        &self,
+        row: usize,
+        direction: [f64; 3],
+        random: &mut Random,
+        noise_degrees: f64,
+        outliers: f64,
+    ) -> f32 {
+        let noisy =
+            angle_between(self.axis(row), direction) + noise_degrees.to_radians() * random.normal();
+        (if random.unit() < outliers { PI * random.unit() } else { noisy }).clamp(0.0, PI) as f32
     }
 
     /// Every candidate of every vote is +y, which is point 0 of every Fibonacci sphere.
@@ -158,4 +171,19 @@ pub fn json(path: PathBuf) -> serde_json::Value {
 
 pub fn vector(value: &serde_json::Value) -> [f64; 3] {
     [0, 1, 2].map(|axis| value[axis].as_f64().unwrap())
+}
+
+/// The clouds of the real scans.
+#[cfg(feature = "io")]
+pub fn scans(folder: &std::path::Path) -> Vec<Vec<[f32; 3]>> {
+    let scan = |scan: &serde_json::Value| {
+        let points = rotvote::io::read_npy(folder.join(scan["points"].as_str().unwrap())).unwrap();
+        points.to_vec().unwrap()
+    };
+    json(folder.join("scans.json")).as_array().unwrap().iter().map(scan).collect()
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }

@@ -55,7 +55,11 @@ fn each_fault_is_explained_with_its_remedy() {
     }
 
     let cloud = mock.path().join("cloud.npy");
-    rotvote::io::write_npy(&cloud, &[[0f32, 1.0, 0.0], [1.0, 1.0, 0.0], [0.0, 1.0, 1.0]]).unwrap();
+    rotvote::io::write_npy(
+        &cloud,
+        &(0..25).map(|i| [(i % 5) as f32, 1.0, (i / 5) as f32]).collect::<Vec<_>>(),
+    )
+    .unwrap();
     let plane = |device| {
         rotvote(mock.path(), "stub", &["plane", cloud.to_str().unwrap(), "--device", device])
     };

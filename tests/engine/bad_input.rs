@@ -240,6 +240,19 @@ fn arbitrary_bits_give_an_error_or_a_finite_result(engine: &mut Engine) {
         prop_assert_eq!(engine.direction(&votes, &options), cpu.direction(&votes, &options));
         let options = PlaneOptions::default().classic(Classic::default()).pairs(50);
         prop_assert_eq!(engine.plane(&points, &options), cpu.plane(&points, &options));
+        let (cones, matches) = (
+            rotvote::DirectionOptions::default().top(2),
+            rotvote::Matches::new(&points[..3], &points[3..]).unwrap(),
+        );
+        prop_assert_eq!(engine.direction(&votes, &cones), cpu.direction(&votes, &cones));
+        let weighted = votes.weights(&angles).unwrap();
+        prop_assert_eq!(engine.direction(&weighted, &cones), cpu.direction(&weighted, &cones));
+        let options = PlaneOptions::default().pairs(50);
+        prop_assert_eq!(engine.plane(&points, &options), cpu.plane(&points, &options));
+        prop_assert_eq!(
+            engine.rotation(&matches, &Default::default()),
+            cpu.rotation(&matches, &Default::default())
+        );
         Ok(())
     });
     outcome.unwrap();

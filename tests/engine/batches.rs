@@ -3,6 +3,7 @@
 use rotvote::{Classic, Device, Engine, Sphere};
 
 use crate::common::Scene;
+use crate::common::shapes::Matched;
 use crate::{counted, with_counts};
 
 on_both!(
@@ -114,22 +115,35 @@ fn outputs_belong_to_the_caller(engine: &mut Engine) {
 
 fn the_workspace_grows_only_for_a_larger_job(engine: &mut Engine) {
     let (large, small) = (Scene::new(30_000, 1), Scene::new(2000, 2));
-    engine.direction(&large.votes(), &counted()).unwrap();
-    let bytes = engine.workspace_bytes();
+    let matched = [&large, &small].map(|scene| Matched::new(scene.pairs.len() / 10, 0.5, 1));
+    let run = |engine: &mut Engine, size: usize| {
+        let scene = [&large, &small][size];
+        for options in [counted(), Default::default()] {
+            engine.direction(&scene.votes(), &options).unwrap();
+        }
+        engine.rotation(&matched[size].matches(), &Default::default()).unwrap();
+        engine.workspace_bytes()
+    };
+    let bytes = run(engine, 0);
     assert!(bytes > 0);
-    for scene in [&small, &large, &small, &large] {
-        engine.direction(&scene.votes(), &counted()).unwrap();
-        assert_eq!(engine.workspace_bytes(), bytes);
-    }
+    assert_eq!([1, 0, 1, 0].map(|size| run(engine, size)), [bytes; 4]);
 }
 
 #[test]
 fn the_thread_count_changes_nothing() {
-    let scene = Scene::new(20_000, 3);
-    let expected = Engine::cpu().direction(&scene.votes(), &counted());
+    let (scene, matched) = (Scene::new(20_000, 3), Matched::new(20_000, 0.9, 3));
+    let run = || {
+        let mut engine = Engine::cpu();
+        let modes = [counted(), Default::default()]
+            .map(|options| engine.direction(&scene.votes(), &options));
+        (modes, engine.rotation(&matched.matches(), &Default::default()))
+    };
+    let expected = run();
     for threads in [1, 3, 16] {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        assert_eq!(pool.install(|| Engine::cpu().direction(&scene.votes(), &counted())), expected);
+        assert_eq!(
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(run),
+            expected
+        );
     }
 }
 

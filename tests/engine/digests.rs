@@ -1,11 +1,12 @@
 //! Holds both back ends to `digests.txt`, which a GPU wrote. CI, which has no GPU, thereby checks
 //! the CPU against one. The `randperm` lines are a promise and must never change.
 
-use std::fmt::Write;
+use std::fmt::{Debug, Write};
 
-use rotvote::{Classic, Device, Engine, PlaneOptions, Sphere};
+use rotvote::{Classic, Device, DirectionOptions, Engine, PlaneOptions, RotationOptions, Sphere};
 
 use crate::common::Scene;
+use crate::common::shapes::Matched;
 use crate::with_counts;
 
 on_both!(results_have_the_committed_digests);
@@ -66,6 +67,27 @@ fn digests(engine: &mut Engine) -> String {
             &[words(&plane.normal), words(&[plane.offset, plane.score])].concat(),
         );
     }
+    // `Debug` prints every field, and floats so that they read back exactly.
+    let mut add_printed = |name: &str, found: &dyn Debug| {
+        add(name.into(), &format!("{found:?}").chars().map(u32::from).collect::<Vec<_>>());
+    };
+    let (cones, weights) = (DirectionOptions::default().top(2), [1f32, 0.3, 0.0].repeat(10_000));
+    add_printed("cones", &engine.direction(&scene.votes(), &cones).unwrap());
+    let (votes, cones) =
+        (scene.votes().weights(&weights).unwrap(), cones.axial(true).subsample(20_000));
+    add_printed("cones axial weighted", &engine.direction(&votes, &cones).unwrap());
+    let flattened = |(row, &[x, y, z]): (usize, &[f32; 3])| {
+        [x, y, if row % 3 == 0 { z } else { 0.01 * z + 0.3 * x }]
+    };
+    let points: Vec<_> = scene.points.iter().enumerate().map(flattened).collect();
+    let found = engine.plane(&points, &PlaneOptions::default().top(2)).unwrap();
+    assert!(found.best().is_some());
+    add_printed("plane cones", &found);
+    let matched = Matched::new(20_000, 0.9, 13);
+    add_printed(
+        "rotation",
+        &engine.rotation(&matched.matches(), &RotationOptions::default()).unwrap(),
+    );
     text
 }
 

@@ -1,18 +1,20 @@
 //! The largest sizes that are promised. These are too slow for compute-sanitizer's race check.
 
 use ndarray::{arr1, arr2};
-use rotvote::{Classic, Engine, PairVotes, Sphere};
+use rotvote::{Classic, DirectionOptions, Engine, PairVotes, PlaneOptions, Sphere, View};
 
-use crate::common::Scene;
+use crate::common::{Random, Scene, degrees_between};
 use crate::randperm::assert_permutation_like_the_cpu_s;
-use crate::{assert_refused, counted, reference, with_counts};
+use crate::{assert_refused, counted, modes, planes, reference, with_counts};
 
 on_both!(
     ten_million_are_permuted,
     fifty_million_points_and_pairs,
     a_million_sphere_points,
     candidates_of_sixty_seven_million_pairs,
-    thousands_of_objects
+    thousands_of_objects,
+    more_objects_than_share_a_launch,
+    long_samples_and_many_rounds,
 );
 
 fn ten_million_are_permuted(engine: &mut Engine) {
@@ -68,4 +70,55 @@ fn thousands_of_objects(engine: &mut Engine) {
     let votes: Vec<_> = (0..5000).map(|i| resident[i % 3].votes()).collect();
     let batch = engine.direction_batch(&votes, &counted()).unwrap();
     assert!(batch.len() == 5000 && batch.iter().zip(expected.iter().cycle()).all(|(a, b)| a == b));
+}
+
+fn slab(points: usize, seed: u64) -> Vec<[f32; 3]> {
+    let (mut random, rows) = (Random::new(seed), Random::new(seed).rotation());
+    random.block(points, [1.0, 1.0, 0.01], &rows)
+}
+
+fn more_objects_than_share_a_launch(engine: &mut Engine) {
+    let (scenes, options) =
+        ([300, 100, 200].map(|pairs| Scene::new(pairs, 1)), DirectionOptions::default());
+    let votes: Vec<_> = scenes.iter().cycle().take(70).map(Scene::votes).collect();
+    let expected = scenes.each_ref().map(|scene| engine.direction(&scene.votes(), &options));
+    assert!(
+        engine
+            .direction_batch(&votes, &options)
+            .unwrap()
+            .iter()
+            .eq(expected.iter().cycle().take(70))
+    );
+
+    let clouds = [300, 100, 200].map(|points| slab(points, points as u64));
+    let views: Vec<_> = clouds.iter().cycle().take(70).map(View::from).collect();
+    for options in [
+        PlaneOptions::default().pairs(300),
+        PlaneOptions::default().pairs(300).classic(Classic::default()),
+    ] {
+        let expected = clouds.each_ref().map(|cloud| engine.plane(cloud, &options));
+        assert!(expected.iter().all(|found| found.as_ref().unwrap().best().is_some()));
+        assert!(
+            engine
+                .plane_batch(&views, &options)
+                .unwrap()
+                .iter()
+                .eq(expected.iter().cycle().take(70))
+        );
+    }
+}
+
+fn long_samples_and_many_rounds(engine: &mut Engine) {
+    let scene = Scene::new(200_000, 2);
+    let found = modes(engine, &scene.votes(), &DirectionOptions::default().subsample(usize::MAX));
+    assert!(degrees_between(found[0].direction, scene.truth) < 0.04);
+    assert_eq!(
+        modes(engine, &scene.votes(), &DirectionOptions::default().subsample(500).top(usize::MAX))
+            .len(),
+        1
+    );
+    assert_eq!(
+        planes(engine, &slab(50_000, 3), &PlaneOptions::default().pairs(40_000).top(2)).len(),
+        1
+    );
 }

@@ -20,11 +20,14 @@ macro_rules! on_both {
     };
 }
 
+#[cfg(feature = "io")]
+mod accuracy;
 mod bad_input;
 mod batches;
 mod classic;
 #[path = "../common/mod.rs"]
 mod common;
+mod cones;
 #[cfg(feature = "cuda")]
 mod device_memory;
 mod digests;
@@ -35,10 +38,14 @@ mod randperm;
 #[cfg(feature = "io")]
 mod recorded;
 mod reference;
+mod rotations;
 #[cfg(feature = "cuda")]
 mod streams;
 
-use rotvote::{Classic, DirectionOptions, Engine, Error, Found, Mode, PairVotes, Result, View};
+use rotvote::{
+    Classic, Device, DirectionOptions, Engine, Error, Found, Matches, Mode, PairVotes, Plane,
+    PlaneOptions, Result, Rotation, RotationOptions, View,
+};
 
 #[cfg(feature = "cuda")]
 fn gpu_engine() -> Engine {
@@ -48,11 +55,53 @@ fn gpu_engine() -> Engine {
     Engine::cuda(0).unwrap()
 }
 
+/// The answers of a job on host arrays. A GPU's must be the CPU's, bit for bit.
+#[track_caller]
+fn answers<T: PartialEq + std::fmt::Debug>(
+    engine: &mut Engine,
+    job: impl Fn(&mut Engine) -> Result<Found<T>>,
+) -> Vec<T> {
+    let found = job(engine).unwrap();
+    if engine.device() != Device::Cpu {
+        assert_eq!(found, job(&mut Engine::cpu()).unwrap());
+    }
+    found.results
+}
+
+#[track_caller]
+fn modes(engine: &mut Engine, votes: &PairVotes, options: &DirectionOptions) -> Vec<Mode> {
+    answers(engine, |engine| engine.direction(votes, options))
+}
+
+#[track_caller]
+fn planes<'a>(
+    engine: &mut Engine,
+    points: impl Into<View<'a>>,
+    options: &PlaneOptions,
+) -> Vec<Plane> {
+    let points = points.into();
+    answers(engine, |engine| engine.plane(points, options))
+}
+
+/// It also checks that each is a rotation, and that its quaternion is the same one.
+#[track_caller]
+fn rotations(engine: &mut Engine, matches: &Matches, options: &RotationOptions) -> Vec<Rotation> {
+    let found = answers(engine, |engine| engine.rotation(matches, options));
+    for &Rotation { rotation, quaternion: [x, y, z, w], .. } in &found {
+        let sin = common::dot([x, y, z], [x, y, z]).sqrt();
+        let same =
+            common::shapes::turn([x, y, z].map(|part| part / sin.max(1e-300)), 2.0 * sin.atan2(w));
+        approx::assert_abs_diff_eq!(rotation.as_flattened(), same.as_flattened(), epsilon = 1e-12);
+        assert!(w >= 0.0 && (sin.hypot(w) - 1.0).abs() < 1e-12);
+    }
+    found
+}
+
 fn with_counts(classic: Classic) -> DirectionOptions {
     DirectionOptions::default().classic(classic.keep_counts(true))
 }
 
-/// The default options, with the counts kept so that comparing two results compares them all.
+/// Classic voting's defaults, with the counts kept so that comparing two results compares them all.
 fn counted() -> DirectionOptions {
     with_counts(Classic::default())
 }

@@ -5,7 +5,7 @@ use rotvote::io::{read_cloud, read_npy};
 use rotvote::{Classic, Device, Engine, PairVotes, PlaneOptions, Sphere};
 
 use crate::common::{data_for, degrees_between, json, vector};
-use crate::with_counts;
+use crate::{planes, with_counts};
 
 on_both!(classic_cases_match, real_planes_are_found_with_any_seed);
 
@@ -52,21 +52,22 @@ fn classic_cases_match(engine: &mut Engine) {
 
 fn real_planes_are_found_with_any_seed(engine: &mut Engine) {
     let Some(folder) = data_for(engine.device() != Device::Cpu, "planes") else { return };
-    let mut cpu = Engine::cpu();
+    let dense = Classic::default().sphere(Sphere::fibonacci(18_335).unwrap());
     for case in json(folder.join("planes.json")).as_array().unwrap() {
         let cloud = read_cloud(folder.join(case["file"].as_str().unwrap())).unwrap();
-        for seed in 0..5 {
-            let options = PlaneOptions::default().seed(seed);
-            let found = engine.plane(&cloud, &options).unwrap();
-            assert_eq!(found, cpu.plane(&cloud, &options).unwrap());
-            let plane = found.best().unwrap();
-            assert!(
-                degrees_between(plane.normal, vector(&case["normal"])) < 2.0,
-                "{case}: {plane:?}"
-            );
-            // A normal that is 1° off tilts the plane about the points, which moves it at the origin.
-            let slack = 1.5 * case["band"].as_f64().unwrap();
-            assert_abs_diff_eq!(plane.offset, case["offset"].as_f64().unwrap(), epsilon = slack);
+        // A normal that is 1° off tilts the plane about the points, which moves it at the origin.
+        let classic = ("classic", PlaneOptions::default().classic(dense.clone()), 5, 2.0, 1.5);
+        for (method, options, seeds, degrees, bands) in
+            [("cones", PlaneOptions::default(), 40, 1.0, 1.0), classic]
+        {
+            let (mut tilt, mut shift) = (0f64, 0f64);
+            for seed in 0..seeds {
+                let plane = planes(engine, &cloud, &options.clone().seed(seed))[0];
+                tilt = tilt.max(degrees_between(plane.normal, vector(&case["normal"])));
+                shift = shift.max((plane.offset - case["offset"].as_f64().unwrap()).abs());
+            }
+            println!("{}, {method}: at worst {tilt:.2}° and {shift:.4} m off", case["file"]);
+            assert!(tilt < degrees && shift < bands * case["band"].as_f64().unwrap());
         }
     }
 }

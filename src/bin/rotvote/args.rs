@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand, ValueEnum, value_parser};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
-/// Finds directions and planes in point clouds by voting, on the GPU or the CPU.
+/// Finds directions, planes and rotations by voting, on the GPU or the CPU.
 #[derive(Parser)]
 #[command(name = "rotvote", version)]
 #[command(after_help = "Exit status: 0 done, 1 error, 2 usage, 3 no consensus.")]
@@ -19,34 +20,128 @@ pub enum Command {
     Doctor(Output),
     /// Find the direction that pairs of points and their angles agree on
     Direction(Direction),
-    /// Find a cloud's dominant plane
+    /// Find a cloud's largest planes
     Plane(Plane),
+    /// Find the rotation that takes most source vectors to their targets
+    Rotation(Rotation),
+}
+
+impl Args {
+    /// Like `parse`, and it also exits if a flag does not go with the method.
+    pub fn checked() -> Self {
+        let args = Self::parse();
+        let (voting, classic_flags, cone_flags) = match &args.command {
+            Command::Doctor(_) => return args,
+            Command::Direction(args) => {
+                let flags = [
+                    ("--near", args.prior.near.is_some()),
+                    ("--axial", args.axial),
+                    ("--noise", args.noise.is_some()),
+                    ("--equal-mass", args.equal_mass),
+                ];
+                (&args.voting, args.classic.given().to_vec(), flags.to_vec())
+            }
+            Command::Plane(args) => (
+                &args.voting,
+                args.classic.given().to_vec(),
+                vec![("--near", args.prior.near.is_some())],
+            ),
+            Command::Rotation(args) => (&args.voting, Vec::new(), vec![("rotation", true)]),
+        };
+        let (misplaced, needed) = match voting.method {
+            Method::Cone => (classic_flags, "classic"),
+            Method::Classic => (cone_flags, "cone"),
+        };
+        if let Some((name, _)) = misplaced.into_iter().find(|(_, given)| *given) {
+            Self::command()
+                .error(ErrorKind::ArgumentConflict, format!("{name} needs --method {needed}"))
+                .exit();
+        }
+        args
+    }
 }
 
 #[derive(clap::Args)]
 pub struct Direction {
     /// The cloud: NPY or KITTI .bin
-    #[arg(long, value_name = "CLOUD")]
-    pub points: PathBuf,
+    #[arg(long, value_name = "CLOUD", required_unless_present = "axes")]
+    pub points: Option<PathBuf>,
     /// Indices into the cloud, of shape [n, 2]
-    #[arg(long, value_name = "NPY")]
-    pub pairs: PathBuf,
-    /// The angle in radians between each pair's axis and the wanted direction
+    #[arg(long, value_name = "NPY", required_unless_present = "axes")]
+    pub pairs: Option<PathBuf>,
+    /// The votes' axes, of shape [n, 3], in place of --points and --pairs
+    #[arg(long, value_name = "NPY", conflicts_with_all = ["points", "pairs"])]
+    pub axes: Option<PathBuf>,
+    /// The angle in radians between each axis and the wanted direction
     #[arg(long, value_name = "NPY")]
     pub angles: PathBuf,
-    /// A weight for each pair; classic voting skips those of weight zero and counts the rest alike
+    /// A weight for each vote; classic voting skips those of weight zero and counts the rest alike
     #[arg(long, value_name = "NPY")]
     pub weights: Option<PathBuf>,
+    /// Divide each weight by max(sin angle, 0.1), as suits a network's output
+    #[arg(long)]
+    pub equal_mass: bool,
+    /// Count a direction and its opposite as one
+    #[arg(long)]
+    pub axial: bool,
+    /// The standard deviation of the inliers' angles [default: from the data]
+    #[arg(long, value_name = "DEG", value_parser = noise)]
+    pub noise: Option<f64>,
+    #[command(flatten)]
+    pub prior: Prior,
     #[command(flatten)]
     pub voting: Voting,
+    #[command(flatten)]
+    pub classic: ClassicFlags,
 }
 
 #[derive(clap::Args)]
 pub struct Plane {
     /// The cloud: NPY or KITTI .bin
     pub cloud: PathBuf,
+    /// The greatest distance of an inlier from its plane [default: from the data]
+    #[arg(long, value_name = "METRES", value_parser = length)]
+    pub band: Option<f64>,
+    /// Write, for each point, the number of the first plane that it lies in, or 0
+    #[arg(long, value_name = "OUT.npy")]
+    pub inliers: Option<PathBuf>,
+    #[command(flatten)]
+    pub prior: Prior,
     #[command(flatten)]
     pub voting: Voting,
+    #[command(flatten)]
+    pub classic: ClassicFlags,
+}
+
+#[derive(clap::Args)]
+pub struct Rotation {
+    /// Vectors of shape [n, 3]; only their directions count
+    #[arg(long, value_name = "NPY")]
+    pub source: PathBuf,
+    /// What each of them is matched with
+    #[arg(long, value_name = "NPY")]
+    pub target: PathBuf,
+    /// A weight for each match
+    #[arg(long, value_name = "NPY")]
+    pub weights: Option<PathBuf>,
+    /// The standard deviation of the inliers' error along each axis [default: from the data]
+    #[arg(long, value_name = "DEG", value_parser = noise)]
+    pub noise: Option<f64>,
+    /// Write, for each match, the number of the first rotation that it fits, or 0
+    #[arg(long, value_name = "OUT.npy")]
+    pub inliers: Option<PathBuf>,
+    #[command(flatten)]
+    pub voting: Voting,
+}
+
+#[derive(clap::Args)]
+pub struct Prior {
+    /// Look only near this direction, such as gravity
+    #[arg(long, value_name = "x,y,z", value_parser = vector, allow_hyphen_values = true)]
+    pub near: Option<[f64; 3]>,
+    /// How near
+    #[arg(long, value_name = "DEG", value_parser = degrees, requires = "near", default_value = "30")]
+    pub within: f64,
 }
 
 #[derive(clap::Args)]
@@ -64,23 +159,26 @@ pub struct Voting {
     #[command(flatten)]
     pub output: Output,
     /// The voting method
-    #[arg(long)]
-    pub method: Option<Method>,
-    /// How many pairs vote; for a plane, `all` is one for each point [default: 10000]
+    #[arg(long, default_value = "cone", ignore_case = true)]
+    pub method: Method,
+    /// The most results to print
+    #[arg(long, value_name = "K", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
+    pub top: u32,
+    /// How many votes count; for a plane, `all` is a pair for each point [default: 10000; rotation: all]
     #[arg(long, value_name = "N|all", value_parser = subsample)]
     pub subsample: Option<usize>,
-    /// Chooses the pairs that vote
+    /// Chooses the votes
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     /// Time N warm calls, with the inputs on the device and the answer on the host
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000_000))]
     pub repeat: Option<u32>,
-    #[command(flatten)]
-    pub classic: ClassicFlags,
+    /// Draw an equal-area map of the votes, with the results marked, as .png or .svg
+    #[arg(long, value_name = "FILE", value_parser = picture)]
+    pub plot: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
-#[group(multiple = true, requires = "method")]
 #[command(next_help_heading = "With --method classic")]
 pub struct ClassicFlags {
     /// Candidates round each cone [default: 72]
@@ -97,8 +195,21 @@ pub struct ClassicFlags {
     pub counts: Option<PathBuf>,
 }
 
+impl ClassicFlags {
+    fn given(&self) -> [(&'static str, bool); 4] {
+        [
+            ("--steps", self.steps.is_some()),
+            ("--sphere", self.sphere.is_some()),
+            ("--tolerance", self.tolerance.is_some()),
+            ("--counts", self.counts.is_some()),
+        ]
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Method {
+    /// Whole cones, refined off the grid
+    Cone,
     /// CPPF's: steps round each cone, counted on a sphere
     Classic,
 }
@@ -132,4 +243,31 @@ fn subsample(text: &str) -> Result<usize, &'static str> {
 fn degrees(text: &str) -> Result<f64, &'static str> {
     let degrees = text.parse().ok().filter(|&degrees| degrees > 0.0 && degrees <= 180.0);
     degrees.map(f64::to_radians).ok_or("expected degrees, more than 0 and at most 180")
+}
+
+/// Returns radians.
+fn noise(text: &str) -> Result<f64, &'static str> {
+    let degrees = text.parse().ok().filter(|degrees| (0.0..=20.0).contains(degrees));
+    degrees.map(f64::to_radians).ok_or("expected degrees from 0 to 20")
+}
+
+fn length(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|length| (1e-9..=1e9).contains(length))
+        .ok_or("expected a positive length")
+}
+
+fn vector(text: &str) -> Result<[f64; 3], &'static str> {
+    let parts =
+        text.split(',').map(|part| part.trim().parse().ok().filter(|x: &f64| x.is_finite()));
+    let vector = parts.collect::<Option<Vec<_>>>().and_then(|parts| parts.try_into().ok());
+    vector
+        .filter(|&vector| vector != [0.0; 3])
+        .ok_or("expected three numbers, not all zero, such as 0,0,1")
+}
+
+fn picture(text: &str) -> Result<PathBuf, &'static str> {
+    let known = [".png", ".svg"].iter().any(|ending| text.to_lowercase().ends_with(ending));
+    known.then(|| text.into()).ok_or("expected a name that ends in .png or .svg")
 }

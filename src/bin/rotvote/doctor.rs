@@ -21,7 +21,7 @@ pub fn run(args: &Output) -> Outcome {
             match (found, &expected) {
                 (Err(problem), _) => Err(format!("{name}: {problem}")),
                 (Ok(found), Ok(expected)) if found != *expected => {
-                    Err(format!("{name}: its counts differ from the CPU's. {REMEDY}"))
+                    Err(format!("{name}: its results differ from the CPU's. {REMEDY}"))
                 }
                 _ => Ok(format!("{name}; a kernel ran and its answer was right")),
             }
@@ -53,8 +53,8 @@ pub fn run(args: &Output) -> Outcome {
 const REMEDY: &str =
     "Update the driver or rebuild with NVCC=none, and report it if that does not help.";
 
-/// Votes for one of the sphere's own points, which must then win.
-fn exam(engine: &mut Engine) -> Result<Found<Mode>, String> {
+/// Votes by both methods for one of the sphere's own points, which must then win.
+fn exam(engine: &mut Engine) -> Result<[Found<Mode>; 2], String> {
     let truth = Sphere::default().points().nth(137).unwrap_or_default();
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
     let points: Vec<[f64; 3]> = (0..4000).map(|_| rng.random()).collect();
@@ -68,10 +68,14 @@ fn exam(engine: &mut Engine) -> Result<Found<Mode>, String> {
 
     let options =
         DirectionOptions::default().subsample(1500).classic(Classic::default().keep_counts(true));
-    let found = PairVotes::new(&points, &pairs, &angles)
-        .and_then(|votes| engine.direction(&votes, &options));
+    let found = PairVotes::new(&points, &pairs, &angles).and_then(|votes| {
+        Ok([engine.direction(&votes, &options)?, engine.direction(&votes, &Default::default())?])
+    });
+    let is_right = |found: &Found<Mode>| {
+        found.best().is_some_and(|mode| (0..3).all(|k| (mode.direction[k] - truth[k]).abs() < 1e-4))
+    };
     match found {
-        Ok(found) if found.best().is_some_and(|mode| mode.direction == truth) => Ok(found),
+        Ok(found) if found.iter().all(is_right) => Ok(found),
         Ok(_) => Err(format!("the test job gave a wrong answer. {REMEDY}")),
         Err(error) => Err(format!("the test job failed: {error}")),
     }

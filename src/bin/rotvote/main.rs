@@ -3,13 +3,14 @@
 mod args;
 mod doctor;
 mod jobs;
+mod map;
+mod picture;
 mod report;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use args::{Args, Command};
-use clap::Parser;
 
 const FAILED: u8 = 1;
 const NO_CONSENSUS: u8 = 3;
@@ -21,10 +22,11 @@ struct Outcome {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Args::parse().command {
+    let outcome = match Args::checked().command {
         Command::Doctor(args) => Ok(doctor::run(&args)),
         Command::Direction(args) => jobs::direction(&args),
         Command::Plane(args) => jobs::plane(&args),
+        Command::Rotation(args) => jobs::rotation(&args),
     };
     let failure = match outcome {
         Ok(Outcome { text, status }) => match std::io::stdout().write_all(text.as_bytes()) {

@@ -2,19 +2,43 @@
 
 use std::time::Duration;
 
-use rotvote::{Engine, Found, Mode, Plane};
+use rotvote::{Engine, Found, Mode, Plane, Rotation};
 use serde_json::{Value, json};
 
+use crate::picture::Entry;
 use crate::{NO_CONSENSUS, Outcome, tell};
 
 pub trait Describe {
     /// A JSON object of the result's fields.
     fn describe(&self) -> Value;
+    /// The directions that stand for it on a map of the votes, each with a suffix for its number.
+    fn marks(&self) -> Vec<(&'static str, [f64; 3])>;
+
+    fn entry(&self) -> Entry {
+        let fields = self.describe();
+        let number = |name: &str| fields[name].as_f64().unwrap_or_default();
+        let (score, support, error) =
+            (number("score"), 100.0 * number("support"), number("standard_error").to_degrees());
+        let doubt = if fields["ambiguous"] == true { ", ambiguous" } else { "" };
+        let legend =
+            format!("score {score:.3}, support {support:.1}%, standard error {error:.3}°{doubt}");
+        Entry { legend, marks: self.marks() }
+    }
 }
 
 impl Describe for Mode {
     fn describe(&self) -> Value {
-        json!({ "direction": self.direction, "score": self.score, "ambiguous": self.ambiguous })
+        json!({
+            "direction": self.direction,
+            "score": self.score,
+            "support": self.support,
+            "standard_error": self.standard_error,
+            "ambiguous": self.ambiguous,
+        })
+    }
+
+    fn marks(&self) -> Vec<(&'static str, [f64; 3])> {
+        vec![("", self.direction)]
     }
 }
 
@@ -23,9 +47,35 @@ impl Describe for Plane {
         json!({
             "normal": self.normal,
             "offset": self.offset,
+            "band": self.band,
             "score": self.score,
+            "support": self.support,
+            "standard_error": self.standard_error,
             "ambiguous": self.ambiguous,
         })
+    }
+
+    fn marks(&self) -> Vec<(&'static str, [f64; 3])> {
+        vec![("", self.normal)]
+    }
+}
+
+impl Describe for Rotation {
+    fn describe(&self) -> Value {
+        json!({
+            "rotation": self.rotation,
+            "quaternion": self.quaternion,
+            "free_axis": self.free_axis,
+            "band": self.band,
+            "score": self.score,
+            "support": self.support,
+            "standard_error": self.standard_error,
+            "ambiguous": self.ambiguous,
+        })
+    }
+
+    fn marks(&self) -> Vec<(&'static str, [f64; 3])> {
+        ["x", "y", "z"].into_iter().zip(self.rotation).collect()
     }
 }
 
@@ -44,6 +94,9 @@ pub fn report<T: Describe>(
     if let Some(median) = median {
         object["median_us"] = json!(median.as_nanos() as f64 / 1e3);
     }
+    if found.results.iter().any(|result| result.describe()["free_axis"].is_array()) {
+        tell("note: the inliers are parallel, which leaves the turn about free_axis undetermined");
+    }
     if found.best().is_none() {
         tell(&format!("no consensus among {} usable votes", found.drawn - found.skipped));
     }
@@ -56,8 +109,10 @@ pub fn report<T: Describe>(
 /// One line for each field, with the fields of each result in place of `results`.
 fn lines(object: &Value) -> String {
     let line = |(name, value): (&String, &Value)| match value {
-        Value::Array(results) if name == "results" => results.iter().map(lines).collect(),
-        _ => format!("{name:<10} {}\n", words(value)),
+        Value::Array(results) if name == "results" => {
+            results.iter().map(|result| lines(result) + "\n").collect()
+        }
+        _ => format!("{name:<15} {}\n", words(value)),
     };
     object.as_object().into_iter().flatten().map(line).collect()
 }
@@ -65,6 +120,10 @@ fn lines(object: &Value) -> String {
 fn words(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
+        Value::Null => "none".into(),
+        Value::Array(rows) if rows.iter().all(Value::is_array) => {
+            rows.iter().map(words).collect::<Vec<_>>().join("; ")
+        }
         Value::Array(items) => items.iter().map(words).collect::<Vec<_>>().join(" "),
         Value::Number(number) if number.is_f64() => {
             // Adding zero turns -0 into 0.

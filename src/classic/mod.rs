@@ -1,19 +1,34 @@
-//! The classic method's settings, and the part of it that both back ends share.
+//! Classic voting, as the direction and plane jobs share it.
+//!
+//! It steps round each drawn vote's cone, counts the candidates near each point of a sphere, and
+//! answers with the point that has the most.
+
+pub(crate) mod cpu;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
+mod ring;
 
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Mode;
 use crate::array::Constant;
+use crate::engine::Backend;
+use crate::random::Key;
 use crate::sphere::{Table, Tables};
 use crate::votes::{Audit, Ballot};
-use crate::{Error, Found, Result, Sphere, limits};
+use crate::{Buffer, Engine, Error, Found, Mode, PairVotes, Result, Sphere, limits};
 
 /// Settings of classic voting. The defaults are CPPF's.
 ///
 /// Its answer is always one of the sphere's points, so the default 480 leave it about 4° off even on
-/// perfect input. With 18,335 the caps cover the sphere.
+/// perfect input. With 18,335 the caps cover the sphere. It answers whenever anything was counted,
+/// even on random angles, and never gives more than one [`Mode`]:
+///
+/// - `score` and `support` are the winner's count over the number of usable votes, at most 1;
+/// - `standard_error` is only the rounding to an even sphere of as many points;
+/// - `ambiguous` means that a point more than 10°, and more than twice the tolerance, away has 90% of
+///   the winner's count.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Classic {
     steps: usize,
@@ -55,13 +70,21 @@ impl Classic {
     }
 }
 
-/// A distinct sphere point with this share of the winner's count makes the answer ambiguous.
-pub(super) const RIVAL_PERCENT: u32 = 90;
+/// An error if any of these options of cone voting is set.
+pub(crate) fn refuse(options: &[(&'static str, bool)]) -> Result<()> {
+    match options.iter().find(|(_, set)| *set) {
+        Some((name, _)) => Err(Error::input(name, "it is set, but only cone voting has it")),
+        None => Ok(()),
+    }
+}
 
-/// One ballot's outcome. It is `Answer` in `cuda/direction.cu`.
+/// A distinct sphere point with this share of the winner's count makes the answer ambiguous.
+const RIVAL_PERCENT: u32 = 90;
+
+/// One ballot's outcome. It is `Answer` in `cuda/classic.cu`.
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
-pub(super) struct Answer {
+struct Answer {
     pub audit: Audit,
     pub winner: u32,
     pub count: u32,
@@ -71,6 +94,7 @@ pub(super) struct Answer {
 const _: () = assert!(size_of::<Answer>() == 40);
 
 /// Checked settings, with their tables.
+#[derive(Clone)]
 pub(crate) struct Election {
     sphere: Sphere,
     pub table: Arc<Table>,
@@ -111,24 +135,63 @@ impl Election {
     }
 
     /// `counts` is called only if they are to be kept.
-    pub(super) fn conclude(
+    fn conclude(
         &self,
         ballot: &Ballot,
         answer: &Answer,
         counts: impl FnOnce() -> Result<Vec<u32>>,
     ) -> Result<Found<Mode>> {
         ballot.verdict(&answer.audit)?;
+        let usable = f64::from(ballot.drawn - answer.audit.skipped);
+        let score = (f64::from(answer.count) / usable).min(1.0);
         let mode = (answer.count != 0).then(|| Mode {
             direction: self.sphere.point(answer.winner as usize),
-            score: (f64::from(answer.count) / f64::from(ballot.drawn - answer.audit.skipped))
-                .min(1.0),
+            score,
+            support: score,
+            standard_error: self.rounding(),
             ambiguous: answer.ambiguous != 0,
         });
-        Ok(Found {
-            results: mode.into_iter().collect(),
-            drawn: ballot.drawn as usize,
-            skipped: answer.audit.skipped as usize,
-            counts: self.keep_counts.then(counts).transpose()?,
-        })
+        let found = Found::new(mode.into_iter().collect(), ballot.drawn, answer.audit.skipped);
+        Ok(Found { counts: self.keep_counts.then(counts).transpose()?, ..found })
+    }
+
+    /// The root-mean-square angle to the nearest point of an even sphere of this size.
+    pub fn rounding(&self) -> f64 {
+        (2.0 / self.bins() as f64).sqrt()
+    }
+}
+
+impl Engine {
+    /// `steps` directions round the cone of every pair, as `f32` in the shape `[pairs, steps, 3]`.
+    /// The candidates of a skipped vote are zero.
+    ///
+    /// With [`Engine::subsample`] and [`Engine::sphere_counts`] this gives exactly the counts of the
+    /// fused job:
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// # let (points, pairs, angles) = ([[0.0f32; 3], [0.0, 1.0, 0.0]], [[1u32, 0]], [0.0f32]);
+    /// # let mut engine = Engine::auto()?;
+    /// let pairs = engine.subsample(&pairs, 10_000, 0)?;
+    /// let angles = engine.subsample(&angles, 10_000, 0)?;
+    /// let candidates = engine.candidates(&PairVotes::new(&points, &pairs, &angles)?, 72)?;
+    /// let counts = engine.sphere_counts(&candidates, &Sphere::default(), 1.5f64.to_radians())?;
+    /// # assert_eq!(counts.to_vec::<u32>()?[0], 72);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn candidates(&mut self, votes: &PairVotes, steps: usize) -> Result<Buffer> {
+        let phases = self.tables.phases(steps)?;
+        let ballot = Ballot::of_pairs(votes, usize::MAX, Key::new(0));
+        limits::check(
+            "pairs",
+            (ballot.drawn as usize).saturating_mul(steps),
+            "candidates",
+            limits::ROWS,
+        )?;
+        match &mut self.backend {
+            Backend::Cpu(cpu) => cpu::candidates(cpu, &ballot, &phases),
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(gpu) => cuda::candidates(gpu, &ballot, &phases),
+        }
     }
 }

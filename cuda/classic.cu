@@ -19,7 +19,7 @@ struct Answer {
     Audit audit;
     u32 winner, count, ambiguous, unused;
 };
-static_assert(sizeof(Answer) == 40, "see src/direction/classic.rs");
+static_assert(sizeof(Answer) == 40, "see src/classic/mod.rs");
 
 struct Election {
     Batch<Item> items;
@@ -37,7 +37,7 @@ struct Election {
     float rival_cosine;
     u32 rival_percent;
 };
-static_assert(sizeof(Election) == 280, "see src/direction/cuda.rs");
+static_assert(sizeof(Election) == 280, "see src/classic/cuda.rs");
 
 // Stands in for the ring of a skipped vote. Its candidates are safe to look up.
 DEVICE Ring no_ring() { return {{2.f, 0.f, 0.f}, {}, {}}; }
@@ -161,7 +161,7 @@ struct Candidates {
     Mail* mailbox;
     u32 steps, tile;
 };
-static_assert(sizeof(Candidates) == 200, "see src/direction/cuda.rs");
+static_assert(sizeof(Candidates) == 200, "see src/classic/cuda.rs");
 
 // A block makes the rings of `tile` votes, then writes their candidates in memory order.
 KERNEL candidates(Candidates job) {

@@ -1,0 +1,178 @@
+// Robust least squares. src/fit explains it, and is the same bit for bit.
+//
+// A block serves one slot of one item. If the item's votes fit in a segment, it takes every step
+// itself. Otherwise a launch is one step: each block sums a segment, and the last to finish moves on.
+#pragma once
+#include "step.cuh"
+#include "votes.cuh"
+
+constexpr u32 SLOTS = 8, SEGMENT = 16384;
+
+// Leaves in the first HALF of `v` one half of it, summed over two lanes that keep different halves.
+template <int HALF> DEVICE void fold_lanes(float (&v)[16]) {
+    const bool upper = threadIdx.x & 2 * HALF;
+#pragma unroll
+    for (int k = 0; k < HALF; ++k) {
+        const float low = v[k], high = v[k + HALF];
+        v[k] = (upper ? high : low) + __shfl_xor_sync(~0u, upper ? low : high, 2 * HALF);
+    }
+}
+
+// Adds each of `values` up over a block of 1,024 threads, into `out` in shared memory. Lanes swap
+// halves of their values as they fold, so sixteen sums take sixteen shuffles and not eighty.
+template <int N> DEVICE void block_sum(const float (&values)[N], float* out) {
+    __shared__ float of_warp[N][33];
+    const u32 lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+#pragma unroll
+    for (int first = 0; first < N; first += 16) {
+        float v[16];
+#pragma unroll
+        for (int k = 0; k < 16; ++k) v[k] = first + k < N ? values[first + k] : 0.f;
+        fold_lanes<8>(v), fold_lanes<4>(v), fold_lanes<2>(v), fold_lanes<1>(v);
+        v[0] += __shfl_xor_sync(~0u, v[0], 1);
+        if (lane % 2 == 0 && first + lane / 2 < N) of_warp[first + lane / 2][warp] = v[0];
+    }
+    __syncthreads();
+    if (warp < N) {
+        float sum = of_warp[warp][lane];
+        for (int lanes = 16; lanes > 0; lanes /= 2) sum += __shfl_xor_sync(~0u, sum, lanes);
+        if (lane == 0) out[warp] = sum;
+    }
+    __syncthreads();
+}
+
+// A run of an item's votes.
+struct Span {
+    u32 first, count;
+};
+
+// `add` gets what `load` returned for a vote, and this thread's sums.
+template <int N, int DEPTH, class Load, class Add> DEVICE void add_up(Span span, float* out, Load load, Add add) {
+    float sums[N] = {};
+    stream<DEPTH>(
+        {threadIdx.x, 1024}, span.count, [&](u32 i) { return load(span.first + i); },
+        [&](u32, auto vote) { add(vote, sums); });
+    block_sum(sums, out);
+}
+
+// Orders positive values, and equal ones by the lower index.
+DEVICE u64 rank_of(u32 value, u32 index) { return u64(value) << 32 | ~index; }
+DEVICE u32 index_of(u64 rank) { return ~u32(rank); }
+
+// `block_max`, with the barrier that must come before the next.
+DEVICE u64 best_rank(u64 rank) {
+    rank = block_max(rank);
+    __syncthreads();
+    return rank;
+}
+
+// The first fit with the highest merit, or null.
+DEVICE const Fit* best_of(const Fit* round) {
+    const Fit* best = nullptr;
+    for (const Fit* fit = round; fit < round + SLOTS; ++fit)
+        if (fit->phase != EMPTY && (best == nullptr || fit->merit > best->merit)) best = fit;
+    return best;
+}
+
+// See src/fit/weight.rs.
+DEVICE float weight_key(double weight) { return __uint_as_float(max(u32(__double2hiint(weight)), 1u)); }
+
+// A tally, and the largest key. It is all zero between jobs.
+struct __align__(16) WeightedTally {
+    Tally tally;
+    u32 heaviest;
+};
+static_assert(sizeof(WeightedTally) == 32, "see src/fit/cuda.rs");
+
+DEVICE void normalise_weight(float& key, const WeightedTally* tally) {
+    auto value = [](u32 bits) { return __hiloint2double(bits, 0); };
+    if (__float_as_uint(key) != 0) key = fmaxf(float(value(__float_as_uint(key)) / value(tally->heaviest)), 1e-12f);
+}
+
+// Calls `read` for each drawn vote in the first half of a grid row, and looks for errors in the other.
+// `read` returns the vote's weight or key, which is 0 if the vote is skipped.
+template <class Read> DEVICE void draw_all(const Ballot& ballot, bool weighted, WeightedTally* tally, Read read) {
+    const u32 half = gridDim.x / 2, threads = half * blockDim.x, rank = blockIdx.x % half * blockDim.x + threadIdx.x;
+    if (blockIdx.x >= half) return inspect(ballot, {rank, threads}, &tally->tally);
+    u32 skipped = 0, heaviest = 0;
+    for (u32 draw = rank; draw < ballot.drawn; draw += threads) {
+        u32 key = __float_as_uint(read(draw));
+        skipped += key == 0;
+        heaviest = max(heaviest, key);
+    }
+    if (skipped != 0) atomicAdd(&tally->tally.skipped, skipped);
+    if (!weighted) return;
+    heaviest = warp_max(heaviest);
+    if (threadIdx.x % 32 == 0) atomicMax(&tally->heaviest, heaviest);
+}
+
+// Posts and clears what `draw_all` found. One block of a later launch calls it.
+DEVICE void post_audit(const Ballot& ballot, WeightedTally* tally, Mail* mailbox) {
+    __shared__ Audit audit;
+    if (threadIdx.x == 0) audit = close_tally(ballot, &tally->tally), tally->heaviest = 0;
+    post(mailbox, blockIdx.y, audit);
+}
+
+struct Fitting {
+    // One of each for every slot of every item; of `partial`, SUMS for each of `segments`.
+    Fit* fits;
+    float* partial;
+    u32* arrivals;
+    // Null unless this launch posts the fits. Items are `mail_stride` letters apart.
+    Mail* mailbox;
+    u32 mail_stride, segments;
+    // The fits are to be started, and not loaded.
+    u32 fresh, unused;
+};
+static_assert(sizeof(Fitting) == 48, "see src/fit/cuda.rs");
+
+DEVICE void copy_fit(Fit* to, const Fit* from) {
+    if (threadIdx.x < sizeof(Fit) / 4)
+        reinterpret_cast<u32*>(to)[threadIdx.x] = from == nullptr ? 0 : reinterpret_cast<const u32*>(from)[threadIdx.x];
+}
+
+// Turns this block's `sums` into those of all segments. False in every block but the last.
+DEVICE bool gather_segments(const Fitting& job, u32 place, u32 segments, float* sums) {
+    float* partial = job.partial + u64(place) * job.segments * SUMS + threadIdx.x;
+    if (threadIdx.x < SUMS) partial[blockIdx.x / SLOTS * SUMS] = sums[threadIdx.x], __threadfence();
+    if (!is_last_block(job.arrivals + place, segments)) return false;
+    if (threadIdx.x < SUMS) {
+        float total = 0.f;
+        auto load = [&](u32 segment) { return __ldcg(partial + segment * SUMS); };
+        stream<8>({0, 1}, segments, load, [&](u32, float sum) { total += sum; });
+        sums[threadIdx.x] = total;
+    }
+    if (threadIdx.x == 0) job.arrivals[place] = 0;
+    __syncthreads();
+    return true;
+}
+
+// A Model has `votes`, `law`, `advance` and `conclude` for one thread, and `start`, `climbing_sums` and
+// `final_sums` for the whole block. `start` finds `fit` empty.
+template <class Model> DEVICE void refine(const Model& model, const Fitting& job) {
+    __shared__ Fit fit;
+    const u32 slot = blockIdx.x % SLOTS, place = blockIdx.y * SLOTS + slot, first = blockIdx.x / SLOTS * SEGMENT;
+    const u32 segments = (model.votes() + SEGMENT - 1) / SEGMENT;
+    if (first >= model.votes()) return;
+    const Span span = {first, min(SEGMENT, model.votes() - first)};
+    copy_fit(&fit, job.fresh ? nullptr : job.fits + place);
+    __syncthreads();
+    if (job.fresh) model.start(slot, fit);
+    __syncthreads();
+
+    bool changed = job.fresh;
+    for (u32 phase = fit.phase; phase == CLIMBING || phase == SETTLED; phase = fit.phase) {
+        if (phase == CLIMBING) model.climbing_sums(fit, span, fit.sums);
+        else model.final_sums(fit, span, fit.sums);
+        if (segments > 1 && !gather_segments(job, place, segments, fit.sums)) return;
+        if (threadIdx.x == 0) {
+            if (phase == CLIMBING) take_step(model, fit);
+            else fit.phase = ASSESSED, model.conclude(slot, fit);
+        }
+        __syncthreads();
+        changed = true;
+        if (segments > 1) break;
+    }
+    if (changed) copy_fit(job.fits + place, &fit);
+    if (job.mailbox != nullptr) post(job.mailbox, blockIdx.y * job.mail_stride + slot, fit);
+}

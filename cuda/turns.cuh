@@ -1,0 +1,138 @@
+// The coarse vote for a rotation. src/rotation/grid.rs explains it, and is the same bit for bit.
+#pragma once
+#include "fit.cuh"
+
+constexpr u32 CUBES = 8, REGIONS = 2048;
+
+DEVICE float4 normalised(float4 q) {
+    float inverse = 1.f / sqrtf(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
+    return {q.x * inverse, q.y * inverse, q.z * inverse, q.w * inverse};
+}
+
+DEVICE float3 half_turned(float3 v, u32 cube) {
+    auto part = [&](u32 axis, float x) { return cube == 0 || cube == axis + 1 ? x : -x; };
+    return {part(0, v.x), part(1, v.y), part(2, v.z)};
+}
+
+// The cells of one cube from z = `first` up to `end`, in shared memory.
+struct Slab {
+    u32* counts;
+    u32 first, end;
+};
+
+// A line through a cube. In layer k across axis `steepest`, its cell coordinates along the next two
+// axes are `a.x + k * a.y` and `b.x + k * b.y`, in 65,536ths.
+struct Line {
+    int2 a, b;
+    u32 steepest;
+    // It meets the slab in no other layers.
+    int first, end;
+
+    // Leaves only the layers in which `course` may lie from `low` to `high`. The hundredth, which
+    // serves a slope of 0, errs by less than the slack.
+    DEVICE void clip(int2 course, u32 low, u32 high) {
+        const float per_layer = __fdividef(1.f, course.y + 0.01f);
+        const float from = (int(low << 16) - course.x) * per_layer, to = (int(high << 16) - course.x) * per_layer;
+        first = max(first, int(fminf(fminf(from, to), 1e6f) - 1.f));
+        end = min(end, int(fminf(fmaxf(from, to), 1e6f) + 2.f));
+    }
+};
+
+struct Grid {
+    u32 bits;
+    float units;
+
+    DEVICE u32 side() const { return 1u << bits; }
+    DEVICE u32 cells() const { return 1u << 3 * bits; }
+
+    DEVICE Line line_of(float3 x, float3 y, Slab slab) const {
+        const float3 along = x + y, moment = y - x;
+        const bool y_steeper = fabsf(along.y) > fabsf(along.x);
+        const u32 m = fabsf(along.z) > fabsf(y_steeper ? along.y : along.x) ? 2 : y_steeper;
+        auto turned = [&](float3 v) { return m == 0 ? v : m == 1 ? float3{v.y, v.z, v.x} : float3{v.z, v.x, v.y}; };
+        const float3 u = turned(along), v = turned(moment);
+        if (fabsf(u.x) < 0.5f) return {};
+        const float inverse = 1.f / u.x, width = side();
+        auto course = [&](float slope, float shift) {
+            return int2{int((slope * (1.f / width - 1.f) + shift + 1.f) * (32768.f * width)), int(slope * 65536.f)};
+        };
+        Line line = {course(u.y * inverse, -v.z * inverse), course(u.z * inverse, v.y * inverse), m};
+        line.first = m == 2 ? slab.first : 0, line.end = m == 2 ? slab.end : side();
+        line.clip(line.a, m == 1 ? slab.first : 0, m == 1 ? slab.end : side());
+        line.clip(line.b, m == 0 ? slab.first : 0, m == 0 ? slab.end : side());
+        return line;
+    }
+
+    // A warp calls this with a line to each lane. Most miss the slab and the others differ in length,
+    // so the warp draws those that hit one after the other, a layer to a lane.
+    DEVICE void draw(Line own, u32 amount, Slab slab) const {
+        const u32 packed = amount << 17 | own.steepest * bits << 13 | own.end << 6 | own.first;
+        const u32 offset = slab.first << 2 * bits, size = (slab.end << 2 * bits) - offset;
+        for (u32 hits = __ballot_sync(~0u, own.first < own.end); hits != 0; hits &= hits - 1) {
+            auto of_line = [&](auto value) { return __shfl_sync(~0u, value, __ffs(hits) - 1, 32); };
+            const int2 a = {of_line(own.a.x), of_line(own.a.y)}, b = {of_line(own.b.x), of_line(own.b.y)};
+            const u32 rest = of_line(packed), turn = rest >> 13 & 15;
+#pragma unroll 1
+            for (u32 layer = (rest & 63) + threadIdx.x % 32; layer < (rest >> 6 & 127); layer += 32) {
+                const u32 i = (a.x + layer * a.y) >> 16, j = (b.x + layer * b.y) >> 16;
+                const u32 place = layer | (i | j << bits) << bits;
+                const u32 cell = ((place << turn | place >> (3 * bits - turn)) & (cells() - 1)) - offset;
+                if (((i | j) < side()) & (cell < size)) atomicAdd(slab.counts + cell, rest >> 17);
+            }
+        }
+    }
+
+    // A warp calls this.
+    DEVICE ulonglong2 peak_of(u32 region, const u32* counts) const {
+        const u32 low = bits - 3, row = side(), sheet = row * row;
+        auto block = [&](const u32* c) {
+            return c[0] + c[1] + c[row] + c[row + 1] + c[sheet] + c[sheet + 1] + c[sheet + row] + c[sheet + row + 1];
+        };
+        u64 by_excess = 0, by_count = 0;
+        for (u32 i = threadIdx.x % 32; i < 1u << 3 * low; i += 32) {
+            auto coordinate = [&](u32 axis) { return (region >> 3 * axis & 7) << low | (i >> low * axis & ((1 << low) - 1)); };
+            const u32 x = coordinate(0), y = coordinate(1), z = coordinate(2);
+            if (max(x, max(y, z)) == row - 1) continue;
+            const u32 cell = (region >> 9) * cells() + z * sheet + y * row + x;
+            const u32 given = block(counts + cell), shuffled = block(counts + cell + 4 * cells());
+            const float excess = float(given - shuffled) / sqrtf(float(given) + float(shuffled));
+            if (given > shuffled) by_excess = max(by_excess, rank_of(__float_as_uint(excess), cell));
+            if (given != 0) by_count = max(by_count, rank_of(given, cell));
+        }
+        return {warp_max(by_excess), warp_max(by_count)};
+    }
+
+    DEVICE float4 rotation_at(u64 rank) const {
+        const u32 cell = index_of(rank), cube = cell >> 3 * bits;
+        auto part = [&](u32 axis) { return float((cell >> axis * bits) % side() + 1) * (2.f / side()) - 1.f; };
+        const float x = part(0), y = part(1), z = part(2);
+        return normalised(cube == 0   ? float4{x, y, z, 1.f}
+                          : cube == 1 ? float4{1.f, z, -y, -x}
+                          : cube == 2 ? float4{-z, 1.f, x, -y}
+                                      : float4{y, -x, 1.f, -z});
+    }
+
+    // The whole block calls this, with two regions to a thread.
+    DEVICE void start(const ulonglong2* peaks, u32 slot, float least_scale, Fit& fit) const {
+        const float reach = 6.f / side();
+        const ulonglong2 low = peaks[threadIdx.x], high = peaks[threadIdx.x + 1024];
+        const bool by_count = slot == SLOTS - 1;
+        u64 own[2] = {by_count ? low.y : low.x, by_count ? high.y : high.x}, best = best_rank(max(own[0], own[1]));
+        const float floor = 0.5f * __uint_as_float(best >> 32);
+        for (u32 place = 0; !by_count && place < slot && best != 0; ++place) {
+            const float4 a = rotation_at(best);
+            for (u64& rank : own) {
+                if (rank == 0 || __uint_as_float(rank >> 32) < floor) {
+                    rank = 0;
+                    continue;
+                }
+                const float4 b = rotation_at(rank);
+                if (fabsf(a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w) > 1.f - 0.5f * reach * reach) rank = 0;
+            }
+            best = best_rank(max(own[0], own[1]));
+        }
+        if (best == 0 || threadIdx.x != 0) return;
+        const float4 q = rotation_at(best);
+        fit.start(xyz(q), q.w, fmaxf(reach, least_scale));
+    }
+};

@@ -1,0 +1,130 @@
+//! Launches kernels that call `refine` in `cuda/fit.cuh`, and reads their letters.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::sum::SEGMENT;
+use super::{Round, SLOTS, Sums};
+use crate::Result;
+use crate::gpu::{Flight, Job, Kernel, Launch, Mailbox};
+use crate::votes::{Audit, Ballot};
+
+/// The size of `WeightedTally` in `cuda/fit.cuh`.
+pub(crate) const TALLY_BYTES: usize = 32;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(crate) struct Fitting {
+    /// A [`Round`] for each item.
+    pub fits: u64,
+    partial: u64,
+    arrivals: u64,
+    mailbox: u64,
+    mail_stride: u32,
+    segments: u32,
+    fresh: u32,
+    unused: u32,
+}
+const _: () = assert!(size_of::<Fitting>() == 48);
+
+impl Fitting {
+    /// Room for `items` fits to at most `votes` votes each.
+    pub fn new(job: &mut Job, items: usize, votes: u32) -> Result<Self> {
+        let segments = (votes as usize).div_ceil(SEGMENT);
+        let mut fitting = Self {
+            fits: job.scratch(items * size_of::<Round>())?,
+            segments: segments as u32,
+            ..Self::zeroed()
+        };
+        if segments > 1 {
+            fitting.partial = job.scratch(items * SLOTS * segments * size_of::<Sums>())?;
+            fitting.arrivals = job.zeroed(items * SLOTS * 4)?;
+        }
+        Ok(fitting)
+    }
+
+    /// The same room, with the fits posted as this `round` of the items from `first` on.
+    pub fn posted(self, letters: &Letters, first: usize, round: usize) -> Self {
+        let mailbox = letters.mailbox.at(letters.round_at(first, round));
+        Self { mailbox, mail_stride: (letters.rounds * SLOTS) as u32, ..self }
+    }
+
+    /// Refines `items` rounds, in up to `steps` steps.
+    ///
+    /// # Safety
+    /// As for [`Job::launch`], with what `parameters` returns. The items must fit this room.
+    pub unsafe fn run<P: Pod>(
+        self,
+        job: &mut Job,
+        kernel: &Kernel,
+        (items, votes): (usize, u32),
+        steps: u32,
+        parameters: impl Fn(Self) -> P,
+    ) -> Result<()> {
+        let mut launch = |segments: usize, fitting: Self| {
+            let launch = Launch {
+                blocks: [(segments * SLOTS) as u32, items as u32],
+                threads: 1024,
+                shared_bytes: 0,
+            };
+            // SAFETY: the caller's promise.
+            unsafe { job.launch(kernel, launch, parameters(fitting)) }
+        };
+        let segments = (votes as usize).div_ceil(SEGMENT);
+        if segments == 1 {
+            return launch(1, Self { fresh: 1, ..self });
+        }
+        for pass in 0..=steps {
+            launch(segments, Self { fresh: (pass == 0).into(), mailbox: 0, ..self })?;
+        }
+        // Letters go last and alone, because the workspace is free once they have arrived.
+        if self.mailbox == 0 { Ok(()) } else { launch(1, self) }
+    }
+}
+
+/// The grid that `draw_all` in `cuda/fit.cuh` needs for these ballots.
+pub(crate) fn drawing<'b, 'a: 'b>(ballots: impl Iterator<Item = &'b Ballot<'a>>) -> Launch {
+    let (items, threads) = ballots.fold((0, 1), |(items, most), ballot| {
+        (items + 1, ballot.drawn.max(ballot.rows() / 8).max(most))
+    });
+    Launch { blocks: [2 * threads.div_ceil(256).min(2048), items], threads: 256, shared_bytes: 0 }
+}
+
+/// A job's mail: its audits, or other letters of as many bytes, and then each item's rounds.
+#[derive(Clone, Copy)]
+pub(crate) struct Letters {
+    pub mailbox: Mailbox,
+    start: usize,
+    rounds: usize,
+}
+
+impl Letters {
+    pub fn with_audits(job: &mut Job, items: usize, rounds: usize) -> Result<Self> {
+        Self::after(job, items * size_of::<Audit>(), items, rounds)
+    }
+
+    pub fn after(job: &mut Job, start: usize, items: usize, rounds: usize) -> Result<Self> {
+        Ok(Self {
+            mailbox: job.mailbox(start + items * rounds * size_of::<Round>())?,
+            start,
+            rounds,
+        })
+    }
+
+    /// Where the audits of the items from `first` on go; null after the first round.
+    pub fn audits(&self, first: usize, round: usize) -> u64 {
+        if round == 0 { self.mailbox.at(first * size_of::<Audit>()) } else { 0 }
+    }
+
+    fn round_at(&self, item: usize, round: usize) -> usize {
+        self.start + (item * self.rounds + round) * size_of::<Round>()
+    }
+
+    /// `item` is `None` for one that was empty, as below.
+    pub fn audit(&self, flight: &Flight, item: Option<usize>) -> Audit {
+        item.map_or(Audit::default(), |item| flight.letter(item * size_of::<Audit>()))
+    }
+
+    pub fn round(&self, flight: &Flight, item: Option<usize>, round: usize) -> Round {
+        item.map_or(Round::zeroed(), |item| flight.letter(self.round_at(item, round)))
+    }
+}

@@ -1,0 +1,58 @@
+//! Sums over votes in the order of a GPU block, so that rounding is the same on every back end.
+//!
+//! Within a segment, lane `l` of 1,024 adds up votes `l`, `l + 1024` and so on. Halves are then folded
+//! onto each other, first within each warp of 32 lanes and then across the warps. Segments are added
+//! in turn.
+
+use fearless_simd::{Level, dispatch};
+
+use super::Sums;
+
+pub(crate) const WARP: usize = 32;
+pub(crate) const WARPS: usize = 32;
+pub(crate) const SEGMENT: usize = 16_384;
+
+/// One number of each of 32 consecutive votes. Lanes beyond the last vote have the weight zero.
+pub(crate) type Lanes<T = f32> = [T; WARP];
+
+#[inline(always)]
+pub(crate) fn fold(lanes: &Lanes) -> f32 {
+    #[inline(always)]
+    fn halve<const HALF: usize>(lanes: &[f32]) -> [f32; HALF] {
+        std::array::from_fn(|lane| lanes[lane] + lanes[lane + HALF])
+    }
+    halve::<1>(&halve::<2>(&halve::<4>(&halve::<8>(&halve::<16>(lanes)))))[0]
+}
+
+/// `add` gets a pack of 32 votes and a lane. It must be inlined and have no branch, so that the loop
+/// over lanes vectorises.
+#[inline(always)]
+pub(crate) fn add_up<P, const N: usize>(
+    level: Level,
+    packs: &[P],
+    add: impl Fn(&P, usize, &mut [f32; N]),
+) -> Sums {
+    dispatch!(level, _ => add_segments(packs, &add))
+}
+
+#[inline(always)]
+fn add_segments<P, const N: usize>(packs: &[P], add: &impl Fn(&P, usize, &mut [f32; N])) -> Sums {
+    let mut totals = Sums::default();
+    for segment in packs.chunks(SEGMENT / WARP) {
+        let mut of_warp = [[0.0; WARPS]; N];
+        for warp in 0..WARPS.min(segment.len()) {
+            let mut lanes = [[0.0; WARP]; N];
+            for pack in segment[warp..].iter().step_by(WARPS) {
+                for lane in 0..WARP {
+                    let mut sums = [0.0; N];
+                    sums.iter_mut().zip(&lanes).for_each(|(sum, lanes)| *sum = lanes[lane]);
+                    add(pack, lane, &mut sums);
+                    sums.iter().zip(&mut lanes).for_each(|(sum, lanes)| lanes[lane] = *sum);
+                }
+            }
+            of_warp.iter_mut().zip(&lanes).for_each(|(sums, lanes)| sums[warp] = fold(lanes));
+        }
+        totals.iter_mut().zip(&of_warp).for_each(|(total, sums)| *total += fold(sums));
+    }
+    totals
+}
