@@ -68,7 +68,7 @@ struct Points {
     DEVICE Law law() const { return line_law(3.f); }
 
     DEVICE void set_merit(Fit& fit) const {
-        fit.merit = fit.sums[layer::INSIDE] - 2.f * fmaxf(fit.sums[layer::ABOVE], fit.sums[layer::BELOW]);
+        fit.merit = fit.sums[layer::INSIDE] - (fit.sums[layer::ABOVE] + fit.sums[layer::BELOW]);
     }
 
     DEVICE void climbing_sums(const Fit& fit, Span span, float* out) const {
@@ -199,7 +199,8 @@ struct Points {
     // Leaves in `thin` the better of the two, with the higher merit.
     DEVICE void keep_keener(const Fit& thick, Fit& thin) const {
         const float inside = thin.sums[layer::INSIDE], whole = thick.sums[layer::INSIDE];
-        const bool distinct = thin.scale < 0.5f * thick.scale && inside > 0.4f * whole && thin.merit > 0.6f * inside;
+        const float beside = fmaxf(thin.sums[layer::ABOVE], thin.sums[layer::BELOW]);
+        const bool distinct = thin.scale < 0.5f * thick.scale && inside > 0.4f * whole && inside > 5.f * beside;
         if (!(settings.band == 0.f ? distinct : thin.merit > thick.merit)) thin = thick;
         thin.merit = fmaxf(thin.merit, thick.merit);
     }

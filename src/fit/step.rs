@@ -144,7 +144,11 @@ pub(super) fn take<M: Model>(model: &M, fit: &mut Fit, sums: &Sums) {
     let factor = growth(&M::LAW, mass, core, ring, gain);
     let wanted = if scales.fixed != 0 { 0.0 } else { old * factor.unwrap_or(1.5) };
     // The window must still hold the inliers if the step was off by its own length.
-    let needed = if damped { old } else { (2.0 * length).max(0.125 * old).min(old) };
+    let needed = if damped {
+        old * if scales.fixed != 0 { 0.8 } else { 1.0 }
+    } else {
+        (2.0 * length).max(0.125 * old).min(old)
+    };
     fit.scale = wanted.max(needed).min(scales.most).max(scales.least);
 
     // `16 · gain · mass` is the squared length of the step in standard errors.
@@ -153,5 +157,6 @@ pub(super) fn take<M: Model>(model: &M, fit: &mut Fit, sums: &Sums) {
     let hopeless = factor.is_none() && scales.fixed == 0 && wanted > scales.most;
     if still && (fit.scale - old).abs() < 0.15 * old || hopeless || fit.steps >= scales.steps {
         fit.phase = Fit::SETTLED;
+        fit.scale = if scales.fixed != 0 { scales.least } else { fit.scale };
     }
 }

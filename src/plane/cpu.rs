@@ -53,7 +53,7 @@ pub(super) fn plane(cpu: &mut Cpu, plan: &Plan, ballot: &Ballot) -> Result<Found
                 );
                 let mut field = Field::new(scratch, ballot.drawn);
                 let (skipped, mut best) = (sample.pair_up(ballot.drawn, field.packs), None::<Fit>);
-                let planes = judge::cones(search, plan.top, |_| {
+                let planes = judge::cones(search, plan, |_| {
                     if let Some(best) = &best {
                         sample.peel(best);
                         sample.pair_up(ballot.drawn, field.packs);

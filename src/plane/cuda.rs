@@ -77,11 +77,11 @@ pub(super) fn start<'a>(
             if !roll.cast.is_empty() {
                 launch_cones(&mut job, &plan, search, &roll, &letters)?;
             }
-            let (search, top) = (search.clone(), plan.top);
+            let search = search.clone();
             Ok(Pending::in_flight(job.submit()?, move |flight| {
                 Ok(roll.outcomes(|ballot, item| {
                     let planes =
-                        judge::cones(&search, top, |round| letters.round(flight, item, round));
+                        judge::cones(&search, &plan, |round| letters.round(flight, item, round));
                     Ok(Found::new(planes, ballot.drawn, letters.audit(flight, item).skipped))
                 }))
             }))

@@ -1,7 +1,7 @@
 //! Turns fits to points into planes.
 
-use super::Plane;
 use super::model::tally::*;
+use super::{Plan, Plane};
 use crate::Mode;
 use crate::cone::Search;
 use crate::fit::verdict::{Candidate, Evidence, choose};
@@ -69,7 +69,8 @@ impl Candidate for Slab {
 }
 
 /// Whether the band holds a thin layer, and not a slice of something thick or a line.
-fn is_a_layer(fit: &Fit) -> bool {
+/// It must hold `contrast` times what the fuller of its sides would suggest.
+fn is_a_layer(fit: &Fit, contrast: f64) -> bool {
     let sums = fit.sums.map(f64::from);
     let around = 2.0 * sums[ABOVE].max(sums[BELOW]);
     // The way in which the inliers spread least.
@@ -86,19 +87,25 @@ fn is_a_layer(fit: &Fit) -> bool {
     };
     // A pole would make a plane with the clutter beside it.
     let is_pole = sums[INSIDE] - sums[SPINE] < around + 0.3 * (sums[INSIDE] - around);
-    narrow.error.is_finite() && !is_pole && sums[INSIDE] > 2.0 * around && evidence.stands_out()
+    narrow.error.is_finite()
+        && !is_pole
+        && sums[INSIDE] > contrast * around
+        && evidence.stands_out()
 }
 
 pub(super) fn cones(
     search: &Search,
-    top: usize,
+    plan: &Plan,
     mut round: impl FnMut(usize) -> Round,
 ) -> Vec<Plane> {
+    // The caller's band may be narrower than the noise, which leaves part of the plane beside it.
+    let contrast = if plan.settings.band == 0.0 { 2.0 } else { 1.2 };
     // Once the planes are gone, the rest of a low scene is itself a slab, but a far thicker one.
     let mut thickest = f32::INFINITY;
-    let slabs = choose(top, |number| {
-        let is_plane =
-            |fit: &&Fit| fit.exists() && fit.scale / fit.value[3] < thickest && is_a_layer(fit);
+    let slabs = choose(plan.top, |number| {
+        let is_plane = |fit: &&Fit| {
+            fit.exists() && fit.scale / fit.value[3] < thickest && is_a_layer(fit, contrast)
+        };
         let round = round(number);
         let slabs = round
             .iter()

@@ -92,8 +92,8 @@ pub struct Plane {
     pub offset: f64,
     /// Inliers are nearer to the plane than this.
     pub band: f64,
-    /// The share of the points that this plane alone explains, less what its surroundings would put
-    /// within `band`: from 0 to 1.
+    /// The share of the points in this plane and in no better one, less what its surroundings would
+    /// put there: from 0 to 1. A thin layer in a thicker one, like a road between verges, scores as both.
     pub score: f64,
     /// The share of the sampled points that are inliers.
     pub support: f64,

@@ -182,6 +182,6 @@ impl Model for Points<'_> {
                 sums[BELOW] += only_if(height < 0.0, beyond * present);
             },
         );
-        fit.merit = fit.sums[INSIDE] - 2.0 * fit.sums[ABOVE].max(fit.sums[BELOW]);
+        fit.merit = fit.sums[INSIDE] - (fit.sums[ABOVE] + fit.sums[BELOW]);
     }
 }

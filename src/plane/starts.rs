@@ -99,8 +99,9 @@ pub(super) fn thinner(picks: &Witnesses, thick: &Fit, settings: Settings, key: K
 /// whole, so that a plane loses no rank by being measured more finely.
 pub(super) fn keener(thick: &Fit, thin: &Fit, settings: Settings) -> Fit {
     let (inside, whole) = (thin.sums[tally::INSIDE], thick.sums[tally::INSIDE]);
+    let beside = thin.sums[tally::ABOVE].max(thin.sums[tally::BELOW]);
     let better = match settings.band {
-        0.0 => thin.scale < 0.5 * thick.scale && inside > 0.4 * whole && thin.merit > 0.6 * inside,
+        0.0 => thin.scale < 0.5 * thick.scale && inside > 0.4 * whole && inside > 5.0 * beside,
         _ => thin.merit > thick.merit,
     };
     let mut chosen = *if thin.exists() && better { thin } else { thick };

@@ -55,10 +55,17 @@ fn real_planes_are_found_with_any_seed(engine: &mut Engine) {
     let dense = Classic::default().sphere(Sphere::fibonacci(18_335).unwrap());
     for case in json(folder.join("planes.json")).as_array().unwrap() {
         let cloud = read_cloud(folder.join(case["file"].as_str().unwrap())).unwrap();
+        let banded = (
+            "given the band",
+            PlaneOptions::default().band(case["band"].as_f64().unwrap()),
+            5,
+            1.0,
+            1.0,
+        );
         // A normal that is 1° off tilts the plane about the points, which moves it at the origin.
         let classic = ("classic", PlaneOptions::default().classic(dense.clone()), 5, 2.0, 1.5);
         for (method, options, seeds, degrees, bands) in
-            [("cones", PlaneOptions::default(), 40, 1.0, 1.0), classic]
+            [("cones", PlaneOptions::default(), 40, 1.0, 1.0), banded, classic]
         {
             let (mut tilt, mut shift) = (0f64, 0f64);
             for seed in 0..seeds {
