@@ -86,8 +86,8 @@ KERNEL prepare(Stage job) {
 }
 
 // Grid row y serves one slab of one cube, and its blocks share the matches.
-KERNEL draw_lines(Stage job) {
-    const Grid grid = job.grid;
+template <u32 BITS> DEVICE void draw_slab(const Stage& job) {
+    const Grid grid = {BITS, job.grid.units};
     const u32 cube = blockIdx.y / job.slabs, first = blockIdx.y % job.slabs * job.slab_height, count = job.ballot.drawn;
     const Slab slab = {reinterpret_cast<u32*>(shared_memory), first, min(first + job.slab_height, grid.side())};
     const u32 size = (slab.end - first) << 2 * grid.bits;
@@ -107,6 +107,8 @@ KERNEL draw_lines(Stage job) {
     for (u32 cell = threadIdx.x; cell < size; cell += blockDim.x)
         if (slab.counts[cell] != 0) atomicAdd(totals + cell, slab.counts[cell]);
 }
+
+KERNEL draw_lines(Stage job) { job.grid.bits == 5 ? draw_slab<5>(job) : draw_slab<6>(job); }
 
 KERNEL find_peaks(Stage job) {
     const u32 region = (blockIdx.x * blockDim.x + threadIdx.x) / 32;

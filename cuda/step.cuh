@@ -94,10 +94,10 @@ template <class Model> DEVICE void take_step(const Model& model, Fit& fit) {
     float mass = votes * weight, core = votes * sums[at::CORE], ring = votes * sums[at::RING];
     float factor = growth(model.law(), mass, core, ring, gain);
     float wanted = scales.fixed ? 0.f : old * (factor != factor ? 1.5f : factor);
-    float needed = damped ? old * (scales.fixed ? 0.8f : 1.f) : fminf(fmaxf(2.f * length, 0.125f * old), old);
+    float needed = damped ? old * (scales.fixed ? 0.8f : 1.f) : fminf(fmaxf(2.f * length, 0.03f * old), old);
     fit.scale = fmaxf(fminf(fmaxf(wanted, needed), scales.most), scales.least);
 
-    bool still = (16.f * gain * mass < 1.f && length < 0.1f * old) || length < 0.001f * old;
+    bool still = (16.f * gain * mass < 16.f && length < 0.05f * old) || length < 0.001f * old;
     fit.steps += 1;
     bool hopeless = factor != factor && !scales.fixed && wanted > scales.most;
     if ((still && fabsf(fit.scale - old) < 0.15f * old) || hopeless || fit.steps >= scales.steps) {

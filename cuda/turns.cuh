@@ -64,21 +64,27 @@ struct Grid {
     }
 
     // A warp calls this with a line to each lane. Most miss the slab and the others differ in length,
-    // so the warp draws those that hit one after the other, a layer to a lane.
+    // so each half of the warp draws one that hits at a time, a layer to a lane.
     DEVICE void draw(Line own, u32 amount, Slab slab) const {
-        const u32 packed = amount << 17 | own.steepest * bits << 13 | own.end << 6 | own.first;
-        const u32 offset = slab.first << 2 * bits, size = (slab.end << 2 * bits) - offset;
-        for (u32 hits = __ballot_sync(~0u, own.first < own.end); hits != 0; hits &= hits - 1) {
-            auto of_line = [&](auto value) { return __shfl_sync(~0u, value, __ffs(hits) - 1, 32); };
-            const int2 a = {of_line(own.a.x), of_line(own.a.y)}, b = {of_line(own.b.x), of_line(own.b.y)};
-            const u32 rest = of_line(packed), turn = rest >> 13 & 15;
+        const u32 a_shift = (own.steepest + 1) % 3 * bits, b_shift = (own.steepest + 2) % 3 * bits;
+        const u32 packed = amount << 21 | a_shift << 17 | b_shift << 13 | own.end << 6 | own.first;
+        const u32 offset = slab.first << 2 * bits, size = (slab.end << 2 * bits) - offset, limit = side() << 16;
+        const bool upper = threadIdx.x & 16;
+        for (u32 hits = __ballot_sync(~0u, own.first < own.end); hits != 0;) {
+            const u32 others = hits & (hits - 1), mine = upper ? others : hits;
+            auto of_line = [&](auto value) { return __shfl_sync(~0u, value, __ffs(mine) - 1, 32); };
+            const u32 rest = of_line(packed), a_slope = of_line(own.a.y), b_slope = of_line(own.b.y);
+            const u32 a_stride = 1 << (rest >> 17 & 15), b_stride = 1 << (rest >> 13 & 15);
+            const u32 stride = 1 + side() + side() * side() - a_stride - b_stride, end = mine == 0 ? 0 : rest >> 6 & 127;
+            u32 layer = (rest & 63) + threadIdx.x % 16;
+            const u32 a_start = of_line(own.a.x), b_start = of_line(own.b.x);
 #pragma unroll 1
-            for (u32 layer = (rest & 63) + threadIdx.x % 32; layer < (rest >> 6 & 127); layer += 32) {
-                const u32 i = (a.x + layer * a.y) >> 16, j = (b.x + layer * b.y) >> 16;
-                const u32 place = layer | (i | j << bits) << bits;
-                const u32 cell = ((place << turn | place >> (3 * bits - turn)) & (cells() - 1)) - offset;
-                if (((i | j) < side()) & (cell < size)) atomicAdd(slab.counts + cell, rest >> 17);
+            for (; layer < end; layer += 16) {
+                const u32 a = a_start + layer * a_slope, b = b_start + layer * b_slope;
+                const u32 cell = layer * stride - offset + (a >> 16) * a_stride + (b >> 16) * b_stride;
+                if (((a | b) < limit) & (cell < size)) atomicAdd(slab.counts + cell, rest >> 21);
             }
+            hits = others & (others - 1);
         }
     }
 

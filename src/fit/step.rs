@@ -147,12 +147,13 @@ pub(super) fn take<M: Model>(model: &M, fit: &mut Fit, sums: &Sums) {
     let needed = if damped {
         old * if scales.fixed != 0 { 0.8 } else { 1.0 }
     } else {
-        (2.0 * length).max(0.125 * old).min(old)
+        (2.0 * length).max(0.03 * old).min(old)
     };
     fit.scale = wanted.max(needed).min(scales.most).max(scales.least);
 
-    // `16 · gain · mass` is the squared length of the step in standard errors.
-    let still = 16.0 * gain * mass < 1.0 && length < 0.1 * old || length < 0.001 * old;
+    // `16 · gain · mass` is the squared length of the step in standard errors. Newton's method
+// leaves a small part of a step this short still to go.
+    let still = 16.0 * gain * mass < 16.0 && length < 0.05 * old || length < 0.001 * old;
     fit.steps += 1;
     let hopeless = factor.is_none() && scales.fixed == 0 && wanted > scales.most;
     if still && (fit.scale - old).abs() < 0.15 * old || hopeless || fit.steps >= scales.steps {
