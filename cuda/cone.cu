@@ -11,7 +11,7 @@ struct Stage {
     // Null unless this launch posts the audits.
     Mail* audits;
     Settings settings;
-    u32 equal_mass;
+    u32 equal_mass, unused;
 };
 static_assert(sizeof(Stage) == 344, "see src/cone/cuda.rs");
 

@@ -7,10 +7,10 @@ struct Settings {
     float drop;
     u32 points, axial;
     float prominence;
-    u32 peaks, mirrors;
+    u32 keen;
     Scales scales;
 };
-static_assert(sizeof(Settings) == 76, "see src/cone/mod.rs");
+static_assert(sizeof(Settings) == 72, "see src/cone/mod.rs");
 
 struct Cone {
     float3 axis;
@@ -75,7 +75,7 @@ template <bool AXIAL> struct Cones {
 
     DEVICE u32 votes() const { return field.ballot.drawn; }
     DEVICE Law law() const { return line_law(2.f); }
-    DEVICE void conclude(u32, Fit& fit) const { fit.merit = fit.sums[tally::SCORE]; }
+    DEVICE void conclude(u32, Fit& fit) const { fit.merit = fit.sums[tally::SCORE], fork_if_due<2>(*this, fit); }
 
     DEVICE Scales advance(Fit& fit, float3 step) const {
         fit.vector = shifted(fit.vector, step.x, step.y);
@@ -117,7 +117,8 @@ template <bool AXIAL> struct Cones {
             sums[TOTAL] += weight;
             sums[TOTAL_SQUARES] += weight * weight;
             sums[POINTED] += only_if(pointed, weight);
-            float factor = pointed ? 1.f / 3 : one_sided ? 2.f : 1.f, inside = only_if(fabsf(seen.residual) < band, 1.f);
+            float factor = pointed ? 1.f / 3 : one_sided ? 2.f : 1.f;
+            float inside = only_if(fabsf(seen.residual) < band, 1.f);
             float beyond = only_if(fabsf(seen.residual) < 2.f * band, factor) * (1.f - inside);
             sums[INSIDE] += inside * weight;
             sums[INSIDE_SQUARES] += inside * weight * weight;
@@ -151,14 +152,14 @@ template <bool AXIAL> struct Cones {
     }
 
     DEVICE void start(u32 slot, Fit& fit) const {
-        if (slot >= settings.peaks && !settings.mirrors) return;
+        if (slot >= FORK && !settings.keen) return;
         const float4 low = point(threadIdx.x), high = point(threadIdx.x + 1024);
         u64 peak = best_rank(max(rank_of(__float_as_uint(low.w), threadIdx.x),
                                  rank_of(__float_as_uint(high.w), threadIdx.x + 1024)));
         const float highest = __uint_as_float(peak >> 32);
         if (highest == 0.f) return;
-        if (slot >= settings.peaks) return start_mirror(slot == SLOTS - 2 ? 1.f : -1.f, xyz(point(index_of(peak))), fit);
-        if (slot > 0) {
+        if (slot > FORK + 1) return start_mirror(slot == SLOTS - 2 ? 1.f : -1.f, xyz(point(index_of(peak))), fit);
+        if (slot > 0 && !is_fork(slot)) {
             block_sum<1>({low.w + high.w}, fit.sums);
             float mean = fit.sums[0] / settings.points;
             float floor = fminf(mean + settings.prominence * (highest - mean), highest);
@@ -166,7 +167,9 @@ template <bool AXIAL> struct Cones {
             for (u32 place = 0; place < slot && peak != 0; ++place)
                 peak = best_rank(max(first < peak ? first : 0, second < peak ? second : 0));
         }
-        if (peak != 0 && threadIdx.x == 0) fit.start(xyz(point(index_of(peak))), 0.f, first_scale());
+        if (peak == 0 || threadIdx.x != 0) return;
+        fit.start(xyz(point(index_of(peak))), 0.f, first_scale());
+        fit.grain = side_of(slot);
     }
 
     DEVICE float first_scale() const { return fmaxf(FIRST_SCALE, settings.scales.least); }

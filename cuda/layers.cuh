@@ -106,7 +106,8 @@ struct Points {
         normalise(fit.weakest = (lean > 0.f ? -xy : longer) * frame.e + (lean > 0.f ? longer : -xy) * frame.f);
         fit.last = fmaxf(extent * sqrtf(spread), 1e-9f);
         float most = 0.4f * extent * sqrtf(fmaxf(xx * yy - xy * xy, 0.f) / spread);
-        return {settings.band == 0.f ? 1e-5f * fit.last : settings.band, most, settings.band != 0.f, MOST_STEPS};
+        float least = fmaxf(1e-5f * fit.last, 0.98f * fit.grain * fabsf(fit.vector.z));
+        return {settings.band == 0.f ? least : settings.band, most, settings.band != 0.f, MOST_STEPS};
     }
 
     DEVICE void final_sums(const Fit& fit, Span span, float* out) const {
@@ -139,7 +140,7 @@ struct Points {
     // Starts at the densest layer across `normal`, or at the second densest.
     DEVICE void start_layer(float3 normal, float angle, bool second, Fit& fit) const {
         __shared__ u32 picks[WITNESSES];
-        __shared__ float heights[WITNESSES];
+        __shared__ float heights[WITNESSES], depths[WITNESSES];
         const u32 own = threadIdx.x, pick = own_witness();
         const bool valid = pick != Sample::NONE;
         if (own < WITNESSES) picks[own] = pick;
@@ -151,7 +152,7 @@ struct Points {
             if (normalise(unit)) log = __float_as_uint(sqrtf(dot(v, v))) >> 16;
         }
         const float height = valid ? fused_dot(between(place_of(pick), place_of(picks[index_of(first)])), normal) : NAN;
-        if (own < WITNESSES) heights[own] = height;
+        if (own < WITNESSES) heights[own] = height, depths[own] = valid ? float(place_of(pick).z) : NAN;
         block_sum<2>({log, only_if(log != 0.f, 1.f)}, fit.sums);
         if (fit.sums[1] == 0.f) return;
         const float extent = __uint_as_float(u32(fit.sums[0]) / u32(fit.sums[1]) << 16);
@@ -159,11 +160,18 @@ struct Points {
 
         u32 crowd = 0;
         for (u32 other = 0; valid && other < WITNESSES; ++other) crowd += fabsf(heights[other] - height) < slab;
+        // The other half of the block looks for the step of the depths, as the complement of its bits.
+        float step = INFINITY;
+        for (u32 other = 0; own >= WITNESSES && other < WITNESSES; ++other) {
+            const float gap = depths[other] - depths[own - WITNESSES];
+            step = gap > 0.f && gap < step ? gap : step;
+        }
+        step = __uint_as_float(~u32(best_rank(~__float_as_uint(step))));
         const u64 rank = valid ? rank_of(crowd, own) : 0, best = best_rank(rank);
         const u64 chosen = second ? best_rank(fabsf(height - heights[index_of(best)]) > 3.f * slab ? rank : 0) : best;
         if (own != 0 || 2 * (chosen >> 32) < best >> 32) return;
         fit.start(normal, extent, fmaxf(2.f * slab, settings.band));
-        fit.anchor = place_of(picks[index_of(chosen)]);
+        fit.anchor = place_of(picks[index_of(chosen)]), fit.grain = step < 0.05f * extent ? step : 0.f;
     }
 
     // Starts at the thin layer near `thick` that holds the most witnesses. Each thread tries one triple.
@@ -171,7 +179,8 @@ struct Points {
         __shared__ float4 places[WITNESSES];
         __shared__ u32 of_warp[32];
         const bool free = settings.band == 0.f;
-        const float reach = free ? thick.scale : 4.f * settings.band, band = free ? 0.08f * thick.scale : 0.5f * settings.band;
+        const float reach = free ? thick.scale : 4.f * settings.band;
+        const float band = free ? 0.08f * thick.scale : 0.5f * settings.band;
         const u32 pick = own_witness(), lane = threadIdx.x % 32;
         const float3 place = pick == Sample::NONE ? float3{0.f, 0.f, NAN} : Local(thick).place(place_of(pick));
         const u32 near = __ballot_sync(~0u, fabsf(place.z) < reach);
@@ -187,20 +196,23 @@ struct Points {
         auto corner = [&](u32 k) { return xyz(places[below(sample.order.key, k, threadIdx.x, count)]); };
         const float3 p = corner(0), u = corner(1) - p, v = corner(2) - p;
         const float inverse = 1.f / (u.x * v.y - u.y * v.x);
-        const float a = (u.z * v.y - u.y * v.z) * inverse, b = (u.x * v.z - u.z * v.x) * inverse, c = p.z - a * p.x - b * p.y;
+        const float a = (u.z * v.y - u.y * v.z) * inverse, b = (u.x * v.z - u.z * v.x) * inverse;
+        const float c = p.z - a * p.x - b * p.y;
         u32 held = 0;
         for (u32 i = 0; i < count; ++i) held += fabsf(a * places[i].x + b * places[i].y + c - places[i].z) < band;
         const u64 best = best_rank(rank_of(fabsf(a) + fabsf(b) < 4.f * reach ? held : 0, threadIdx.x));
         if (best >> 32 == 0 || threadIdx.x != index_of(best)) return;
         fit.start(shifted(thick.vector, -a / thick.last, -b / thick.last), thick.last, 2.f * band);
-        fit.anchor = moved(thick.anchor, c * thick.vector);
+        fit.anchor = moved(thick.anchor, c * thick.vector), fit.grain = thick.grain;
     }
 
     // Leaves in `thin` the better of the two, with the higher merit.
     DEVICE void keep_keener(const Fit& thick, Fit& thin) const {
         const float inside = thin.sums[layer::INSIDE], whole = thick.sums[layer::INSIDE];
         const float beside = fmaxf(thin.sums[layer::ABOVE], thin.sums[layer::BELOW]);
-        const bool distinct = thin.scale < 0.5f * thick.scale && inside > 0.4f * whole && inside > 5.f * beside;
+        const bool holds = (inside > 0.4f * whole && inside > 5.f * beside) ||
+                           (inside > 0.15f * whole && inside > 20.f * beside);
+        const bool distinct = thin.scale < 0.5f * thick.scale && holds;
         if (!(settings.band == 0.f ? distinct : thin.merit > thick.merit)) thin = thick;
         thin.merit = fmaxf(thin.merit, thick.merit);
     }

@@ -34,9 +34,11 @@ KERNEL sample_points(Stage job) {
     const u32 slot = blockIdx.x * blockDim.x + threadIdx.x, count = cloud.sample.count;
     if (slot >= count) return;
     Point point = {};
-    for (u32 attempt = 0, at = slot; attempt < ATTEMPTS && at < points.rows && point.weight == 0.f; ++attempt, at += count) {
+    for (u32 attempt = 0, at = slot; attempt < ATTEMPTS && at < points.rows; ++attempt, at += count) {
         double3 place = point_at(points, permuted(cloud.sample.order, at));
-        if (is_point(place)) point = {place, 1.f};
+        if (!is_point(place)) continue;
+        point = {place, 1.f};
+        break;
     }
     cloud.sample.points[slot] = point;
 }
@@ -59,7 +61,8 @@ KERNEL pair_up(Stage job) {
     if (pair >= cloud.field.ballot.drawn) return;
     const Sample& sample = cloud.sample;
     const u32 a = sample.pick(2 * pair), b = sample.pick(2 * pair + 1);
-    float3 axis = a == Sample::NONE || b == Sample::NONE ? float3{} : between(sample.points[a].place, sample.points[b].place);
+    float3 axis = {};
+    if (a != Sample::NONE && b != Sample::NONE) axis = between(sample.points[a].place, sample.points[b].place);
     const bool usable = normalise(axis);
     cloud.field.store(pair, {usable ? axis : float3{}, 0.f, 1.f, usable ? 1.f : 0.f});
     if (!usable && job.earlier == nullptr) atomicAdd(&cloud.field.tally->tally.skipped, 1u);
@@ -117,5 +120,5 @@ KERNEL inliers(Inliers job) {
     const u32 row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= job.points.rows) return;
     const double3 p = point_at(job.points, row), n = job.normal;
-    job.out[row] = fabs(n.x * p.x + n.y * p.y + n.z * p.z + job.offset) < job.band;
+    job.out[row] = is_point(p) && fabs(n.x * p.x + n.y * p.y + n.z * p.z + job.offset) < job.band;
 }

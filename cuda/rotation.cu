@@ -122,7 +122,9 @@ constexpr int HESSIAN = 0, SCATTER = 6, ALIKE = 12, LEVER = 13, LEVER_SQUARES = 
 }
 
 DEVICE void add_product(float3 a, float3 b, float* sums) {
-    auto add = [&](int at, float ai, float bj, float aj, float bi) { sums[at] = fmaf(ai, bj, fmaf(aj, bi, sums[at])); };
+    auto add = [&](int at, float ai, float bj, float aj, float bi) {
+        sums[at] = fmaf(ai, bj, fmaf(aj, bi, sums[at]));
+    };
     add(0, a.x, b.x, a.x, b.x);
     add(1, a.x, b.y, a.y, b.x);
     add(2, a.y, b.y, a.y, b.y);
@@ -157,6 +159,7 @@ struct Vectors {
 
     DEVICE void conclude(u32, Fit& fit) const {
         fit.merit = fit.sums[tally::INSIDE] - fmaxf(fit.sums[tally::BEYOND], 0.5f * fit.sums[tally::SHUFFLED]);
+        fork_if_due<3>(*this, fit);
     }
 
     DEVICE Scales advance(Fit& fit, float3 step) const {

@@ -2,7 +2,7 @@
 #pragma once
 #include "geometry.cuh"
 
-constexpr u32 SUMS = 25;
+constexpr u32 SUMS = 24;
 
 enum Phase : u32 { EMPTY, CLIMBING, SETTLED, ASSESSED };
 
@@ -12,11 +12,13 @@ struct Fit {
     float3 vector;
     float last;
     float3 weakest;
-    float scale, merit;
+    float scale, grain, merit;
     u32 phase, steps;
     float sums[SUMS];
 
-    DEVICE void start(float3 v, float w, float first_scale) { vector = v, last = w, scale = first_scale, phase = CLIMBING; }
+    DEVICE void start(float3 v, float w, float first_scale) {
+        vector = v, last = w, scale = first_scale, phase = CLIMBING;
+    }
 };
 static_assert(sizeof(Fit) == 168, "see src/fit/mod.rs");
 
@@ -97,7 +99,7 @@ template <class Model> DEVICE void take_step(const Model& model, Fit& fit) {
     float needed = damped ? old * (scales.fixed ? 0.8f : 1.f) : fminf(fmaxf(2.f * length, 0.03f * old), old);
     fit.scale = fmaxf(fminf(fmaxf(wanted, needed), scales.most), scales.least);
 
-    bool still = (16.f * gain * mass < 16.f && length < 0.05f * old) || length < 0.001f * old;
+    bool still = (gain * mass < 1.f && length < 0.05f * old) || length < 0.001f * old;
     fit.steps += 1;
     bool hopeless = factor != factor && !scales.fixed && wanted > scales.most;
     if ((still && fabsf(fit.scale - old) < 0.15f * old) || hopeless || fit.steps >= scales.steps) {
@@ -105,3 +107,45 @@ template <class Model> DEVICE void take_step(const Model& model, Fit& fit) {
         if (scales.fixed) fit.scale = scales.least;
     }
 }
+
+// src/fit/fork.rs explains the rest. The slots from FORK on go the way of slot 0, and then part.
+constexpr u32 FORK = 4;
+
+DEVICE bool is_fork(u32 slot) { return slot == FORK || slot == FORK + 1; }
+
+DEVICE float3 times(const float (&m)[6], float3 v) {
+    return {dot({m[0], m[1], m[3]}, v), dot({m[1], m[2], m[4]}, v), dot({m[3], m[4], m[5]}, v)};
+}
+
+template <int DIMENSIONS> DEVICE bool find_rift(const Fit& fit, float3& rift) {
+    constexpr int SIZE = 3 * (DIMENSIONS - 1);
+    auto fill = [&](float (&m)[6], int first) {
+        auto entry = [&](int k) { return k < SIZE ? fit.sums[first + k] : 0.f; };
+        const float per_trace = 1.f / (entry(0) + entry(2) + entry(5));
+        for (int k = 0; k < 6; ++k) m[k] = per_trace * entry(k);
+    };
+    float hessian[6], scatter[6];
+    fill(hessian, 0), fill(scatter, SIZE);
+    auto pull = [&](float3 v, float3& column) { return solve(hessian, 1e-4f, times(scatter, v), column); };
+    float3 x, y, z;
+    if (!(pull({1.f, 0.f, 0.f}, x) & pull({0.f, 1.f, 0.f}, y) & pull({0.f, 0.f, 1.f}, z))) return false;
+    float3 axis = z.z > fmaxf(x.x, y.y) ? z : y.y > x.x ? y : x;
+    for (int k = 0; k < 4; ++k) axis = axis.x * x + axis.y * y + axis.z * z;
+    normalise(axis);
+    const float stiffness = dot(axis, times(hessian, axis)), along = dot(axis, times(scatter, axis)) / stiffness;
+    rift = (0.25f * fit.scale / sqrtf(stiffness)) * axis;
+    return stiffness > 0.02f && along * (DIMENSIONS - 1) > 1.6f * (x.x + y.y + z.z - along);
+}
+
+// Takes an assessed fit to its side of the rift, or empties it. Until then its `grain` holds the side.
+template <int DIMENSIONS, class Model> DEVICE void fork_if_due(const Model& model, Fit& fit) {
+    const float side = fit.grain;
+    if (side == 0.f) return;
+    float3 rift;
+    fit.grain = 0.f, fit.phase = EMPTY;
+    if (fit.steps >= MOST_STEPS / 2 || !find_rift<DIMENSIONS>(fit, rift)) return;
+    const Scales scales = model.advance(fit, side * rift);
+    if (!scales.fixed && !(fit.scale < 3.f * scales.least)) fit.scale *= 0.3f, fit.phase = CLIMBING;
+}
+
+DEVICE float side_of(u32 slot) { return slot == FORK ? 1.f : slot == FORK + 1 ? -1.f : 0.f; }

@@ -75,7 +75,8 @@ struct Grid {
             auto of_line = [&](auto value) { return __shfl_sync(~0u, value, __ffs(mine) - 1, 32); };
             const u32 rest = of_line(packed), a_slope = of_line(own.a.y), b_slope = of_line(own.b.y);
             const u32 a_stride = 1 << (rest >> 17 & 15), b_stride = 1 << (rest >> 13 & 15);
-            const u32 stride = 1 + side() + side() * side() - a_stride - b_stride, end = mine == 0 ? 0 : rest >> 6 & 127;
+            const u32 stride = 1 + side() + side() * side() - a_stride - b_stride;
+            const u32 end = mine == 0 ? 0 : rest >> 6 & 127;
             u32 layer = (rest & 63) + threadIdx.x % 16;
             const u32 a_start = of_line(own.a.x), b_start = of_line(own.b.x);
 #pragma unroll 1
@@ -96,7 +97,9 @@ struct Grid {
         };
         u64 by_excess = 0, by_count = 0;
         for (u32 i = threadIdx.x % 32; i < 1u << 3 * low; i += 32) {
-            auto coordinate = [&](u32 axis) { return (region >> 3 * axis & 7) << low | (i >> low * axis & ((1 << low) - 1)); };
+            auto coordinate = [&](u32 axis) {
+                return (region >> 3 * axis & 7) << low | (i >> low * axis & ((1 << low) - 1));
+            };
             const u32 x = coordinate(0), y = coordinate(1), z = coordinate(2);
             if (max(x, max(y, z)) == row - 1) continue;
             const u32 cell = (region >> 9) * cells() + z * sheet + y * row + x;
@@ -124,8 +127,9 @@ struct Grid {
         const ulonglong2 low = peaks[threadIdx.x], high = peaks[threadIdx.x + 1024];
         const bool by_count = slot == SLOTS - 1;
         u64 own[2] = {by_count ? low.y : low.x, by_count ? high.y : high.x}, best = best_rank(max(own[0], own[1]));
+        const u32 skipped = by_count || is_fork(slot) ? 0 : slot < FORK ? slot : slot - 2;
         const float floor = 0.5f * __uint_as_float(best >> 32);
-        for (u32 place = 0; !by_count && place < slot && best != 0; ++place) {
+        for (u32 place = 0; place < skipped && best != 0; ++place) {
             const float4 a = rotation_at(best);
             for (u64& rank : own) {
                 if (rank == 0 || __uint_as_float(rank >> 32) < floor) {
@@ -140,5 +144,6 @@ struct Grid {
         if (best == 0 || threadIdx.x != 0) return;
         const float4 q = rotation_at(best);
         fit.start(xyz(q), q.w, fmaxf(reach, least_scale));
+        fit.grain = side_of(slot);
     }
 };

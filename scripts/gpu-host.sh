@@ -37,16 +37,18 @@ step_test() {
   ./rotvote doctor --device cuda
   ./unit --include-ignored -q
   ./engine -q
-  ./engine --ignored -q --test-threads 1
+  ./engine --ignored -q --test-threads 1 --nocapture
   ./cli --include-ignored -q --nocapture
   ./quickstart && ./on_device && ./ground_normal data/planes/kitti_000001.bin
 }
 
 step_sanitize() {
-  local tools=(memcheck racecheck initcheck) jobs=() status=0
+  local tools=(memcheck racecheck initcheck) jobs=() status=0 slow
   for tool in "${tools[@]}"; do
+    # The race check would take minutes over the property test's hundreds of jobs.
+    [ "$tool" = racecheck ] && slow=arbitrary_bits || slow=large::
     compute-sanitizer --tool "$tool" --error-exitcode 1 ./engine --ignored -q --test-threads 1 \
-      --skip large:: --skip accuracy:: --skip overlap_ ${TESTS:-} >"$tool.log" 2>&1 &
+      --skip large:: --skip accuracy:: --skip overlap_ --skip $slow ${TESTS:-} >"$tool.log" 2>&1 &
     jobs+=($!)
   done
   for job in "${jobs[@]}"; do wait "$job" || status=1; done

@@ -66,6 +66,12 @@ pub(crate) fn only_if(condition: bool, value: f32) -> f32 {
     if condition { value } else { 0.0 }
 }
 
+/// `Range::contains` without its branch.
+#[inline(always)]
+pub(crate) fn is_between(value: f32, start: f32, end: f32) -> bool {
+    (value >= start) & (value < end)
+}
+
 /// `1 / sqrt(x)` to five parts in a million, by two Newton steps from a guess that halves the
 /// exponent. The exact value is slow on a GPU, and the hardware's estimates differ.
 #[inline(always)]

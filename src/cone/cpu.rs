@@ -6,7 +6,9 @@ use fearless_simd::dispatch;
 use super::model::{Cones, Pack};
 use super::{FIRST_SCALE, Search};
 use crate::cpu::{Cpu, Scratch};
-use crate::fit::{self, Fit, Lanes, Round, SLOTS, WARP, WARPS, add_up, fold, index_of, rank};
+use crate::fit::{
+    self, FORKS, Fit, Lanes, Round, SLOTS, WARP, WARPS, add_up, fold, index_of, rank,
+};
 use crate::math::{above, dot, frame, normalise, weakest_axis};
 
 /// The sine of the scoring kernel's half-width, 6.5°, and one less its cosine.
@@ -50,11 +52,14 @@ impl<'a> Field<'a> {
 
     pub fn vote(&mut self, cpu: &Cpu, search: &Search) -> Round {
         let mut round = starts(search, &self.map(cpu, search));
-        if search.settings.mirrors != 0 && round[0].exists() {
+        if search.settings.keen != 0 && round[0].exists() {
             self.add_mirrors(cpu, &mut round);
         }
         let cones = Cones { packs: self.packs, settings: &search.settings, level: cpu.level };
-        fit::refine(cpu, &cones, &mut round);
+        match search.settings.keen {
+            0 => fit::refine(cpu, &cones, &mut round),
+            _ => fit::refine_and_fork(cpu, &cones, &mut round),
+        }
         round
     }
 
@@ -111,14 +116,13 @@ impl<'a> Field<'a> {
 
 #[inline(always)]
 fn fill_bands(pack: &Pack, bands: &mut Bands) {
-    for lane in 0..WARP {
-        let narrowness = 1.0 / (REACH[0] * pack.sin[lane] + REACH[1] * pack.cos[lane].abs() + 1e-6);
-        for axis in 0..3 {
-            bands[axis][lane] = narrowness * pack.axis[axis][lane];
-        }
-        bands[3][lane] = narrowness * pack.cos[lane];
-        bands[4][lane] = above(pack.weight[lane], 0.0);
+    let narrowness: Lanes = std::array::from_fn(|lane| {
+        1.0 / (REACH[0] * pack.sin[lane] + REACH[1] * pack.cos[lane].abs() + 1e-6)
+    });
+    for (band, values) in bands.iter_mut().zip(pack.axis.iter().chain([&pack.cos])) {
+        *band = std::array::from_fn(|lane| narrowness[lane] * values[lane]);
     }
+    bands[4] = pack.weight.map(|weight| above(weight, 0.0));
 }
 
 #[inline(always)]
@@ -166,7 +170,7 @@ fn starts(search: &Search, map: &[([f32; 3], f32)]) -> Round {
     let mut peaks: Vec<u64> = (0..map.len()).filter(is_peak).map(rank_of).collect();
     peaks.sort_unstable_by(|a, b| b.cmp(a));
 
-    peaks.truncate(settings.peaks as usize);
+    peaks.truncate(FORKS[0]);
     std::array::from_fn(|slot| {
         peaks.get(slot).map_or(Fit::zeroed(), |&peak| {
             let [x, y, z] = map[index_of(peak)].0;

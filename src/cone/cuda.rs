@@ -47,6 +47,7 @@ pub(crate) struct Stage {
     audits: u64,
     settings: Settings,
     pub equal_mass: u32,
+    unused: u32,
 }
 const _: () = assert!(size_of::<Stage>() == 344);
 
@@ -92,7 +93,16 @@ impl Search {
     /// The parameters of every kernel, for one group.
     pub fn stage(&self, job: &mut Job, fields: &[Field], fitting: Fitting) -> Result<Stage> {
         let ((only, all), spiral) = (job.batch(fields)?, self.spiral.address(job)?);
-        Ok(Stage { only, all, fitting, spiral, audits: 0, settings: self.settings, equal_mass: 0 })
+        Ok(Stage {
+            only,
+            all,
+            fitting,
+            spiral,
+            audits: 0,
+            settings: self.settings,
+            equal_mass: 0,
+            unused: 0,
+        })
     }
 }
 

@@ -60,14 +60,12 @@ pub(crate) struct Settings {
     pub axial: u32,
     /// Peaks are refined if they rise above the mean by this share of what the highest does.
     prominence: f32,
-    /// How many at most.
-    peaks: u32,
-    /// If the axes and the highest peak lie near one plane, two more starts go to either side of it.
-    /// They part mirror images that are too close for the spiral.
-    mirrors: u32,
+    /// Four at most are. With `keen`, more starts part modes that are too close for the spiral: forks
+    /// of the highest peak, and its mirror images if it and the axes lie near one plane.
+    keen: u32,
     pub scales: Scales,
 }
-const _: () = assert!(size_of::<Settings>() == 76);
+const _: () = assert!(size_of::<Settings>() == 72);
 
 /// Checked settings, with their table.
 #[derive(Clone)]
@@ -87,7 +85,7 @@ impl Search {
         let scales = Scales::of_angles(4e-4, noise)?;
         // The highest peak in a cap may be the foot of a mode outside it.
         let prominence = if cap.is_some() { 0.15 } else { 0.6 };
-        let settings = Settings { prominence, peaks: 6, mirrors: 1, scales, ..Zeroable::zeroed() };
+        let settings = Settings { prominence, keen: 1, scales, ..Zeroable::zeroed() };
         Self::new(tables, settings, cap, axial)
     }
 
@@ -95,7 +93,7 @@ impl Search {
     /// tried, and the scale stays narrow.
     pub fn for_normals(tables: &mut Tables, cap: Option<Cap>) -> Result<Self> {
         let scales = Scales { least: 0.02, most: FIRST_SCALE, fixed: 0, steps: 4 };
-        Self::new(tables, Settings { peaks: 4, scales, ..Zeroable::zeroed() }, cap, true)
+        Self::new(tables, Settings { scales, ..Zeroable::zeroed() }, cap, true)
     }
 
     fn new(tables: &mut Tables, settings: Settings, cap: Option<Cap>, axial: bool) -> Result<Self> {

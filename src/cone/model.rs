@@ -5,7 +5,7 @@ use fearless_simd::Level;
 
 use super::Settings;
 use crate::fit::{Fit, Lanes, Law, Model, RING_END, Scales, Sums, add_up, at};
-use crate::math::{above, below, frame, fused_dot, inverse_root, only_if, shifted};
+use crate::math::{above, below, frame, fused_dot, inverse_root, is_between, only_if, shifted};
 
 /// The half-width of the kernel that gives a mode its score: 8°.
 pub(crate) const SCORE_REACH: f32 = 0.14;
@@ -95,6 +95,7 @@ pub(crate) struct Cones<'a> {
 
 impl Model for Cones<'_> {
     const LAW: Law = Law::line(2.0);
+    const DIMENSIONS: usize = 2;
 
     fn climbing_sums(&self, fit: &Fit) -> Sums {
         let (frame, axial) = (frame(fit.vector()), self.settings.axial != 0);
@@ -116,7 +117,7 @@ impl Model for Cones<'_> {
                 sums[at::MASS] += mass;
                 sums[at::CORE] += core;
                 let in_ring = if pack.sin[lane] < POINTED { 0.4 * weight } else { weight };
-                sums[at::RING] += only_if((t >= 1.0) & (t < RING_END), in_ring);
+                sums[at::RING] += only_if(is_between(t, 1.0, RING_END), in_ring);
                 sums[at::SQUARES] = mass.mul_add(weight, sums[at::SQUARES]);
             },
         )

@@ -73,7 +73,8 @@ impl Fitting {
         if segments == 1 {
             return launch(1, Self { fresh: 1, ..self });
         }
-        for pass in 0..=steps {
+        // A fit that forks is assessed twice.
+        for pass in 0..steps + 2 {
             launch(segments, Self { fresh: (pass == 0).into(), mailbox: 0, ..self })?;
         }
         // Letters go last and alone, because the workspace is free once they have arrived.

@@ -10,6 +10,7 @@
 
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
+mod fork;
 mod spread;
 mod step;
 mod sum;
@@ -17,6 +18,7 @@ pub(crate) mod verdict;
 pub(crate) mod weight;
 
 use bytemuck::{Pod, Zeroable};
+pub(crate) use fork::FORKS;
 pub(crate) use spread::Spread;
 pub(crate) use step::{Law, Scales};
 pub(crate) use sum::{Lanes, WARP, WARPS, add_up, fold};
@@ -27,7 +29,7 @@ use crate::cpu::Cpu;
 pub(crate) const SLOTS: usize = 8;
 pub(crate) const MOST_STEPS: u32 = 24;
 
-pub(crate) type Sums = [f32; 25];
+pub(crate) type Sums = [f32; 24];
 
 /// Where a step's sums lie. Hessians are stored as xx, xy, yy, xz, yz, zz. With `t` the squared
 /// residual over the squared scale and `q = max(1 − t, 0)`, the others add up `w q`, `w q²`,
@@ -54,6 +56,8 @@ pub(crate) struct Fit {
     /// The way in which a plane is narrowest, or the axis about which a rotation is least sure.
     pub weakest: [f32; 3],
     pub scale: f32,
+    /// The step in which a cloud's depth is quantised, or 0.
+    pub grain: f32,
     /// Chooses the round's best fit.
     pub merit: f32,
     phase: u32,
@@ -90,6 +94,8 @@ impl Fit {
 /// Votes, and the kind of answer that they are for.
 pub(crate) trait Model: Sync {
     const LAW: Law;
+    /// The unknowns of a fit.
+    const DIMENSIONS: usize = 3;
 
     fn climbing_sums(&self, fit: &Fit) -> Sums;
 
@@ -101,7 +107,7 @@ pub(crate) trait Model: Sync {
 }
 
 pub(crate) fn refine<M: Model>(cpu: &Cpu, model: &M, round: &mut Round) {
-    let fits: Vec<_> = round.iter_mut().filter(|fit| fit.exists()).collect();
+    let fits: Vec<_> = round.iter_mut().filter(|fit| fit.phase == Fit::CLIMBING).collect();
     cpu.for_each(fits.into_iter(), |fit| {
         while fit.phase == Fit::CLIMBING {
             step::take(model, fit, &model.climbing_sums(fit));
@@ -109,6 +115,15 @@ pub(crate) fn refine<M: Model>(cpu: &Cpu, model: &M, round: &mut Round) {
         model.assess(fit);
         fit.phase = Fit::ASSESSED;
     });
+}
+
+/// [`refine`], and then the same for the [`FORKS`] of the first slot.
+pub(crate) fn refine_and_fork<M: Model>(cpu: &Cpu, model: &M, round: &mut Round) {
+    refine(cpu, model, round);
+    for (slot, side) in FORKS.into_iter().zip([1.0, -1.0]) {
+        round[slot] = fork::start(model, round[0], side);
+    }
+    refine(cpu, model, round);
 }
 
 /// The first fit with the highest merit.

@@ -81,7 +81,7 @@ impl Scales {
 }
 
 /// Solves `(h + damping) x = g` by LDLᵀ, if that matrix is positive definite.
-fn solve(h: &[f32; 6], damping: f32, g: [f32; 3]) -> Option<[f32; 3]> {
+pub(super) fn solve(h: &[f32; 6], damping: f32, g: [f32; 3]) -> Option<[f32; 3]> {
     let d0 = h[0] + damping;
     let i0 = 1.0 / d0;
     let (l1, l2) = (h[1] * i0, h[3] * i0);
@@ -151,9 +151,9 @@ pub(super) fn take<M: Model>(model: &M, fit: &mut Fit, sums: &Sums) {
     };
     fit.scale = wanted.max(needed).min(scales.most).max(scales.least);
 
-    // `16 · gain · mass` is the squared length of the step in standard errors. Newton's method
-// leaves a small part of a step this short still to go.
-    let still = 16.0 * gain * mass < 16.0 && length < 0.05 * old || length < 0.001 * old;
+    // `gain · mass` is 1 for a step of four standard errors. Newton's method
+    // leaves a small part of a step this short still to go.
+    let still = gain * mass < 1.0 && length < 0.05 * old || length < 0.001 * old;
     fit.steps += 1;
     let hopeless = factor.is_none() && scales.fixed == 0 && wanted > scales.most;
     if still && (fit.scale - old).abs() < 0.15 * old || hopeless || fit.steps >= scales.steps {

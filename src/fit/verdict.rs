@@ -72,7 +72,10 @@ pub(crate) fn choose<C: Candidate>(top: usize, mut round: impl FnMut(usize) -> V
         let Some(lead) = candidates.first().map(C::score) else { break };
         // Fewer votes are left in later rounds, which moves an answer that is found again.
         let blur = if number == 0 { 0.1 } else { 0.6 };
-        for candidate in candidates.into_iter().take_while(|other| other.score() >= RIVAL * lead) {
+        // What a wide fit swallowed may be set aside with it, so it gets no later round.
+        let is_due =
+            |own: &C| own.score() >= RIVAL * lead || all.iter().any(|wide| wide.swallows(own));
+        for candidate in candidates.into_iter().filter(is_due) {
             if !chosen.iter().any(|known| known.is_same(&candidate, blur)) {
                 chosen.push(candidate);
             }

@@ -139,8 +139,9 @@ impl Flight {
 
 impl Drop for Flight {
     fn drop(&mut self) {
-        // After a failure nothing is known of the workspace's contents, so it is not used again.
-        if let (Ok(()), Some(workspace)) = (self.wait(), self.workspace.take()) {
+        // After a failure, or half a job, its zeroed memory may not be zero, so it is not used again.
+        let whole = self.submitted || self.stream.is_none();
+        if let (Ok(()), true, Some(workspace)) = (self.wait(), whole, self.workspace.take()) {
             self.pool.give_back(workspace);
         }
     }

@@ -176,7 +176,9 @@ pub(super) fn inliers(cpu: &Cpu, points: &Matrix, plane: &Plane) -> Result<Buffe
     Buffer::host("points", DType::U8, &[points.len() as usize], |out| {
         cpu.for_each(out.chunks_mut(TASK).enumerate(), |(task, out)| {
             for (row, flag) in ((task * TASK) as u32..).zip(out) {
-                *flag = ((dot(plane.normal, points.reals(row)) + plane.offset).abs() < plane.band)
+                let point = points.reals(row);
+                *flag = (is_point(point)
+                    && (dot(plane.normal, point) + plane.offset).abs() < plane.band)
                     .into();
             }
         });

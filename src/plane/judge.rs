@@ -12,7 +12,6 @@ use crate::math::{dot, scale, sub};
 struct Slab {
     plane: Plane,
     converged: bool,
-    anchor: [f64; 3],
 }
 
 impl Slab {
@@ -23,6 +22,7 @@ impl Slab {
         let plane = Plane {
             normal: scale(if height > 0.0 { -1.0 } else { 1.0 }, normal),
             offset: height.abs(),
+            centre: fit.anchor,
             band: fit.scale.into(),
             score: (f64::from(fit.merit) / sums[TOTAL_OF_ALL]).max(0.0),
             support: sums[INSIDE_OF_ALL] / sums[TOTAL_OF_ALL],
@@ -34,11 +34,9 @@ impl Slab {
             ),
             ambiguous: false,
         };
-        (height + plane.band + plane.support).is_finite().then_some(Self {
-            plane,
-            converged: fit.steps < MOST_STEPS,
-            anchor: fit.anchor,
-        })
+        (height + plane.band + plane.support)
+            .is_finite()
+            .then_some(Self { plane, converged: fit.steps < MOST_STEPS })
     }
 }
 
@@ -53,12 +51,13 @@ impl Candidate for Slab {
             && thin.band < 0.6 * thick.band
             && thin.score > 0.6 * thick.score
             && dot(thick.normal, thin.normal).abs() > 0.95
-            && dot(thick.normal, sub(self.anchor, other.anchor)).abs() < thick.band
+            && dot(thick.normal, sub(self.plane.centre, other.plane.centre)).abs() < thick.band
     }
 
     /// Within 5° of each other, and one goes through the middle of the other.
     fn is_same(&self, other: &Self, _: f64) -> bool {
-        let gap = |plane: &Plane| dot(plane.normal, sub(self.anchor, other.anchor)).abs();
+        let gap =
+            |plane: &Plane| dot(plane.normal, sub(self.plane.centre, other.plane.centre)).abs();
         dot(self.plane.normal, other.plane.normal).abs() > 0.996
             && gap(&self.plane).min(gap(&other.plane)) < self.plane.band.max(other.plane.band)
     }
@@ -117,7 +116,22 @@ pub(super) fn cones(
         }
         slabs
     });
-    slabs.into_iter().map(|slab| slab.plane).collect()
+    // A thin layer scores for all of a thicker one, so its equals show only in their support.
+    let rivals = |own: f64| {
+        slabs
+            .iter()
+            .map(|slab| slab.plane.support)
+            .filter(|other| other.min(own) > 0.9 * other.max(own))
+            .count()
+            - 1
+    };
+    slabs
+        .iter()
+        .map(|&Slab { plane, .. }| Plane {
+            ambiguous: plane.ambiguous || rivals(plane.support) != 0,
+            ..plane
+        })
+        .collect()
 }
 
 /// The best offset for a normal from classic voting, however poor it is.

@@ -90,6 +90,9 @@ pub struct Plane {
     pub normal: [f64; 3],
     /// The origin's distance from the plane; never negative.
     pub offset: f64,
+    /// A point of the plane in the middle of its inliers. Far from the origin, as in map coordinates,
+    /// it says more than `offset`, which the least tilt changes a lot.
+    pub centre: [f64; 3],
     /// Inliers are nearer to the plane than this.
     pub band: f64,
     /// The share of the points in this plane and in no better one, less what its surroundings would
@@ -131,7 +134,7 @@ impl Engine {
         start(self, clouds, options, Schedule::Now)?.wait()
     }
 
-    /// For every row of `points`, 1 if it is within the `band` of `plane`, else 0; as `u8`.
+    /// For every row of `points`, 1 if it is no hole and within the `band` of `plane`, else 0; as `u8`.
     pub fn plane_inliers<'a>(
         &mut self,
         points: impl Into<View<'a>>,

@@ -8,7 +8,9 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::Level;
 
 use crate::fit::{Fit, Lanes, Law, MOST_STEPS, Model, RING_END, Scales, Sums, add_up, at};
-use crate::math::{above, dot, frame, fused_dot, narrow, normalise, only_if, shifted, sub};
+use crate::math::{
+    above, dot, frame, fused_dot, is_between, narrow, normalise, only_if, shifted, sub,
+};
 
 /// After a step's usual sums come those of `q x`, `q y`, `q x²`, `q x y` and `q y²`.
 const MOMENTS: usize = at::END;
@@ -117,7 +119,7 @@ impl Model for Points<'_> {
                 sums[at::HESSIAN + 5] += curve;
                 sums[at::MASS] += q;
                 sums[at::CORE] += q * q;
-                sums[at::RING] += only_if((t >= 1.0) & (t < RING_END), weight);
+                sums[at::RING] += only_if(is_between(t, 1.0, RING_END), weight);
                 sums[at::SQUARES] += q;
                 sums[MOMENTS] += q * x;
                 sums[MOMENTS + 1] += q * y;
@@ -146,7 +148,12 @@ impl Model for Points<'_> {
         // A slab about as thick as it is broad is no plane.
         let most = 0.4 * extent * ((xx * yy - xy * xy).max(0.0) / spread).sqrt();
         match self.settings.band {
-            0.0 => Scales { least: 1e-5 * fit.value[3], most, fixed: 0, steps: MOST_STEPS },
+            0.0 => Scales {
+                least: (1e-5 * fit.value[3]).max(0.98 * fit.grain * fit.value[2].abs()),
+                most,
+                fixed: 0,
+                steps: MOST_STEPS,
+            },
             band => Scales { least: band, most, fixed: 1, steps: MOST_STEPS },
         }
     }
@@ -165,7 +172,7 @@ impl Model for Points<'_> {
                 let t = height * height * narrowness;
                 let q = weight * above(1.0 - t, 0.0);
                 let (pull, inside, beyond) =
-                    (q * q * height, only_if(t < 1.0, 1.0), only_if((t >= 1.0) & (t < 4.0), 1.0));
+                    (q * q * height, only_if(t < 1.0, 1.0), only_if(is_between(t, 1.0, 4.0), 1.0));
                 add_squares(q * q.mul_add(5.0, -4.0), x, y, &mut sums[HESSIAN..]);
                 add_squares(pull * pull, x, y, &mut sums[SCATTER..]);
                 add_squares(inside * weight, x, y, &mut sums[SHAPE..]);

@@ -16,7 +16,8 @@ pub(super) fn layers(picks: &Witnesses, normal: &Fit, settings: Settings) -> Vec
         return Vec::new();
     };
     let slab = extent * (0.25 * normal.scale).max(settings.fixed_normal);
-    let start = Fit::start([x, y, z, extent], (2.0 * slab).max(settings.band));
+    let mut start = Fit::start([x, y, z, extent], (2.0 * slab).max(settings.band));
+    start.grain = Some(depth_step(picks)).filter(|&step| step < 0.05 * extent).unwrap_or(0.0);
     densest_layers(picks, [x, y, z], slab).into_iter().map(|anchor| start.through(anchor)).collect()
 }
 
@@ -29,6 +30,18 @@ fn typical_distance(picks: &[Option<[f64; 3]>]) -> Option<f32> {
     });
     let (sum, count) = distances.fold((0, 0), |(sum, count), log| (sum + log, count + 1));
     u32::checked_div(sum, count).map(|log| f32::from_bits(log << 16))
+}
+
+/// The least difference in z, other than none. A depth camera's levels are exact planes, but not the
+/// scene's, so no band may be narrower than their spacing.
+fn depth_step(picks: &Witnesses) -> f32 {
+    let mut depths: Vec<_> = picks.iter().flatten().map(|point| point[2] as f32).collect();
+    depths.sort_unstable_by(f32::total_cmp);
+    depths
+        .windows(2)
+        .map(|ends| ends[1] - ends[0])
+        .filter(|&gap| gap > 0.0)
+        .fold(f32::INFINITY, f32::min)
 }
 
 /// The witness with the most others within `slab` of its height, and then the best that lies well
@@ -92,7 +105,9 @@ pub(super) fn thinner(picks: &Witnesses, thick: &Fit, settings: Settings, key: K
     let ([.., normal], extent) = (frame(thick.vector()), thick.value[3]);
     let [x, y, z] = shifted(normal, -a / extent, -b / extent);
     let anchor = [0, 1, 2].map(|k| thick.anchor[k] + f64::from(c * normal[k]));
-    Some(Fit::start([x, y, z, extent], 2.0 * band).through(anchor))
+    let mut thin = Fit::start([x, y, z, extent], 2.0 * band).through(anchor);
+    thin.grain = thick.grain;
+    Some(thin)
 }
 
 /// `thin`, if it is a layer in its own right that holds much of `thick`. It keeps the merit of the
@@ -101,7 +116,11 @@ pub(super) fn keener(thick: &Fit, thin: &Fit, settings: Settings) -> Fit {
     let (inside, whole) = (thin.sums[tally::INSIDE], thick.sums[tally::INSIDE]);
     let beside = thin.sums[tally::ABOVE].max(thin.sums[tally::BELOW]);
     let better = match settings.band {
-        0.0 => thin.scale < 0.5 * thick.scale && inside > 0.4 * whole && inside > 5.0 * beside,
+        0.0 => {
+            thin.scale < 0.5 * thick.scale
+                && (inside > 0.4 * whole && inside > 5.0 * beside
+                    || inside > 0.15 * whole && inside > 20.0 * beside)
+        }
         _ => thin.merit > thick.merit,
     };
     let mut chosen = *if thin.exists() && better { thin } else { thick };

@@ -74,7 +74,7 @@ pub(super) fn rotation(cpu: &mut Cpu, plan: Plan, item: &Item) -> Result<Found<R
                 best.iter().for_each(|best| dispatch!(cpu.level, _ => peel(packs, best)));
                 find_strangers(packs, ballot.drawn as usize);
                 let mut round = grid.vote(cpu, packs, counts, plan.scales.least);
-                fit::refine(
+                fit::refine_and_fork(
                     cpu,
                     &Vectors { packs, scales: plan.scales, level: cpu.level },
                     &mut round,

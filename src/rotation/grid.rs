@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 
 use super::model::{Pack, at_lane, normalised};
 use crate::cpu::Cpu;
-use crate::fit::{Fit, Round, SLOTS, WARP, index_of, rank};
+use crate::fit::{FORKS, Fit, Round, SLOTS, WARP, index_of, rank};
 use crate::math::sub;
 
 /// Four cubes for the matches as given, and four for the shuffled ones.
@@ -163,7 +163,9 @@ impl Grid {
 
         let mut round = Round::zeroed();
         round[SLOTS - 1] = best(peaks, 1).map_or(Fit::zeroed(), start);
-        for slot in &mut round[..SLOTS - 1] {
+        for (_, slot) in
+            round[..SLOTS - 1].iter_mut().enumerate().filter(|(slot, _)| !FORKS.contains(slot))
+        {
             let Some(rank) = best(peaks, 0).filter(|&rank| excess(rank) >= floor) else { break };
             *slot = start(rank);
             for [other, _] in

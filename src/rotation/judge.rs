@@ -30,7 +30,7 @@ impl Candidate for Rotation {
         let keener = match (self.free_axis, other.free_axis) {
             (None, Some(_)) => other.score > 0.85 * self.score && other.band < 2.0 * self.band,
             (Some(_), None) => other.score > 0.6 * self.score && other.band <= 0.5 * self.band,
-            _ => other.score > 0.6 * self.score && other.band < 0.7 * self.band,
+            _ => other.score > 0.25 * self.score && other.band < 0.7 * self.band,
         };
         keener && self.is_same(other, 1.0)
     }
@@ -68,20 +68,19 @@ fn judge(fit: &Fit, whole: f64, usable: f64) -> Option<Rotation> {
     let strays = (outliers * band * band / 4.0).max(sums[BEYOND] / unit_weight);
     let luck = if outliers * band < 0.01 { 0.0 } else { 1.5 + strays + 3.0 * strays.sqrt() };
     let holding = sums[LEVER] * sums[LEVER] / sums[LEVER_SQUARES];
-    let free = spreads[0].error > APART || holding < luck;
-
-    // Shuffling changes nothing where nearly all vectors are parallel.
-    let parallel = sums[ALIKE] > 0.65 * total;
     let narrowed = sums[SHUFFLED_WIDE] * (band / f64::from(WIDE)).powi(2).min(1.0);
-    let shuffled =
-        if parallel { 0.0 } else { Evidence::counted(sums[SHUFFLED], unit_weight).max(narrowed) };
-    let around = Evidence::counted(sums[BEYOND], unit_weight);
-    let expected = (total * band * band / 4.0).max(shuffled).max(around) + sums[HOLLOW].max(0.0);
-    let places = 20.0 / band.powi(3);
-    if !(Evidence { total, inside, expected, unit: unit_weight, freedom: 1.5, places }).stands_out()
-    {
+    let shuffled = Evidence::counted(sums[SHUFFLED], unit_weight).max(narrowed);
+    let around = Evidence::counted(sums[BEYOND], unit_weight).max(total * band * band / 4.0);
+    let beats = |chance: f64| {
+        let (expected, places) = (chance + sums[HOLLOW].max(0.0), 20.0 / band.powi(3));
+        Evidence { total, inside, expected, unit: unit_weight, freedom: 1.5, places }.stands_out()
+    };
+    // Shuffling changes nothing where nearly all vectors are parallel, but then they fix no turn.
+    let matched = beats(around.max(shuffled));
+    if !(matched || sums[ALIKE] > 0.65 * total && beats(around)) {
         return None;
     }
+    let free = !matched || spreads[0].error > APART || holding < luck;
 
     let free_axis = free.then(|| upright(unit(spreads[0].axis)));
     let quaternion = canonical(fit.value.map(f64::from));

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::Level;
 
 use crate::fit::{Fit, Lanes, Law, Model, RING_END, Scales, Sums, add_up, at};
-use crate::math::{above, cross, dot, fused_dot, only_if, scale, sub, weakest_axis};
+use crate::math::{above, cross, dot, fused_dot, is_between, only_if, scale, sub, weakest_axis};
 
 /// Shuffled matches are also counted within this, 12°, where they are too few within the band.
 pub(super) const WIDE: f32 = 0.21;
@@ -148,7 +148,7 @@ impl Model for Vectors<'_> {
                 add_vector(pull, &mut sums[at::GRADIENT..]);
                 sums[at::MASS] += mass;
                 sums[at::CORE] += mass * q;
-                sums[at::RING] += only_if((t >= 1.0) & (t < RING_END), weight);
+                sums[at::RING] += only_if(is_between(t, 1.0, RING_END), weight);
                 sums[at::SQUARES] += mass * weight;
             },
         )
@@ -184,7 +184,7 @@ impl Model for Vectors<'_> {
                 sums[LEVER_SQUARES] += lever * lever;
 
                 let (inside, beyond) =
-                    (only_if(t < 1.0, 1.0), only_if((t >= 1.0) & (t < RING_END), 0.8));
+                    (only_if(t < 1.0, 1.0), only_if(is_between(t, 1.0, RING_END), 0.8));
                 sums[TOTAL] += weight;
                 sums[TOTAL_SQUARES] += weight * weight;
                 sums[INSIDE] += inside * weight;

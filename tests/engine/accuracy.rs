@@ -19,6 +19,9 @@ on_both!(
 );
 
 type Cloud = Vec<[f32; 3]>;
+/// From a uniform number to an angle.
+type Law = fn(f64) -> f64;
+type Source = fn(&mut Random) -> [f64; 3];
 
 fn real_clouds(engine: &Engine) -> Option<Vec<Cloud>> {
     data_for(engine.device() != Device::Cpu, "scans").map(|folder| scans(&folder))
@@ -112,7 +115,7 @@ fn random_angles_are_no_consensus(engine: &mut Engine) {
     let mut kinds: Vec<(_, Vec<Cloud>)> =
         vec![("thin", blocks([1.0, 0.01, 0.01])), ("flat", blocks([1.0, 1.0, 0.0]))];
     kinds.extend(real_clouds(engine).map(|clouds| ("real", clouds)));
-    let laws: [(_, fn(f64) -> f64); 3] = [
+    let laws: [(_, Law); 3] = [
         ("uniform", |x| PI * x),
         ("of random directions", |x| (2.0 * x - 1.0).acos()),
         ("in 36 bins", |x| (36.0 * x).floor() * PI / 35.0),
@@ -147,7 +150,7 @@ fn rotations_among_many_outliers(engine: &mut Engine) {
 
 fn shuffled_matches_are_no_consensus(engine: &mut Engine) {
     let mut random = Random::new(3);
-    let kinds: [fn(&mut Random) -> [f64; 3]; 4] = [
+    let kinds: [Source; 4] = [
         Random::direction,
         |random| unit([random.normal(), random.normal(), 0.0]),
         |random| unit(random.blur([0.0, 0.0, 1.0], 0.3)),
@@ -166,7 +169,7 @@ fn shuffled_matches_are_no_consensus(engine: &mut Engine) {
 
 fn clouds_without_a_plane_are_no_consensus(engine: &mut Engine) {
     let mut random = Random::new(4);
-    let kinds: [(_, fn(&mut Random) -> [f64; 3]); 5] = [
+    let kinds: [(_, Source); 5] = [
         ("a full box", |random| [1.0, 0.8, 0.6].map(|side| side * random.unit())),
         ("a blob", |random| random.blur([1.0; 3], 0.3)),
         ("a ball", |random| random.direction()),

@@ -13,6 +13,7 @@ on_both!(
     one_direction_is_one_sure_mode,
     a_flat_cloud_gives_both_mirror_images,
     a_line_gives_one_of_its_equals,
+    close_directions_are_not_averaged,
     axes_and_angles_at_their_ends_are_exact,
     weights_choose_between_two_directions,
     weights_of_any_size_are_only_ratios,
@@ -72,6 +73,24 @@ fn a_flat_cloud_gives_both_mirror_images(engine: &mut Engine) {
         assert!(found.len() == 2 && found.iter().all(|mode| mode.ambiguous), "{found:?}");
         assert_near(&found[0], [cos, 0.0, -sin], 0.3);
         assert_near(&found[1], [cos, 0.0, sin], 0.3);
+        assert!(modes(engine, &scene.votes(), &options())[0].ambiguous);
+    }
+}
+
+fn close_directions_are_not_averaged(engine: &mut Engine) {
+    for (degrees, noise) in [(2f64, 0.0), (10.0, 0.5)] {
+        let (mut scene, mut random) = (Scene::with(4000, 3, noise, 0.2), Random::new(3));
+        let other = apply(
+            &turn(unit(cross(scene.truth, [0.0, 0.6, 0.8])), degrees.to_radians()),
+            scene.truth,
+        );
+        for row in (0..4000).step_by(2) {
+            scene.angles[row] = scene.angle(row, other, &mut random, noise, 0.2);
+        }
+        let mut found = modes(engine, &scene.votes(), &options().top(2));
+        found.sort_by(|a, b| dot(a.direction, other).total_cmp(&dot(b.direction, other)));
+        assert_near(&found[0], scene.truth, 0.2);
+        assert_near(&found[1], other, 0.2);
         assert!(modes(engine, &scene.votes(), &options())[0].ambiguous);
     }
 }

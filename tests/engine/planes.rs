@@ -16,6 +16,8 @@ on_both!(
     the_mask_and_the_band_agree,
     the_offset_follows_the_largest_layer,
     a_road_is_parted_from_its_verges,
+    levels_of_depth_are_no_planes,
+    shelves_are_not_one_slab,
     equal_planes_are_ambiguous,
     bad_options_are_named,
     holes_or_one_point_are_no_consensus,
@@ -134,6 +136,7 @@ fn the_mask_and_the_band_agree(engine: &mut Engine) {
     {
         let plane = planes(engine, &points, &options)[0];
         assert_abs_diff_eq!(plane.band, band, epsilon = 0.002);
+        assert_abs_diff_eq!(plane.centre[..], [0.0, 1.0, -1.0][..], epsilon = 0.08);
         let mask = engine.plane_inliers(&points, &plane).unwrap().to_vec::<u8>().unwrap();
         let inside = |&point: &[f64; 3]| {
             u8::from((dot(plane.normal, point) + plane.offset).abs() < plane.band)
@@ -142,6 +145,10 @@ fn the_mask_and_the_band_agree(engine: &mut Engine) {
         let share = mask.iter().map(|&flag| f64::from(flag)).sum::<f64>() / 5999.0;
         assert!(share > 0.499 && (share - plane.support).abs() < 1e-3, "{share}: {plane:?}");
     }
+    // The first is a hole, although the plane goes through it.
+    let grid: Vec<_> = (0..100).map(|i| [(i % 10) as f32, 0.0, (i / 10) as f32]).collect();
+    let plane = best(engine, &grid);
+    assert_eq!(engine.plane_inliers(&grid[..2], &plane).unwrap().to_vec::<u8>().unwrap(), [0, 1]);
 }
 
 fn both_methods() -> [PlaneOptions; 2] {
@@ -172,6 +179,28 @@ fn a_road_is_parted_from_its_verges(engine: &mut Engine) {
     for options in [PlaneOptions::default(), PlaneOptions::default().band(0.03)] {
         assert_is(&planes(engine, &points, &options)[0], [0.0, 0.0, 1.0], 1.7);
     }
+}
+
+fn levels_of_depth_are_no_planes(engine: &mut Engine) {
+    for (step, tilt) in [(0.01, 0.017), (0.02, 0.035)] {
+        let mut wall = rectangles(&[(5000, [-0.5, -0.5, 3.003], [1.0, 1.0, 0.0])]);
+        wall.iter_mut().for_each(|[x, _, z]| *z = ((*z + tilt * *x) / step).round() * step);
+        let found = planes(engine, &wall, &PlaneOptions::default().top(2));
+        assert!(found.len() == 1 && found[0].support > 0.99, "{found:?}");
+        assert!(degrees_between(found[0].normal, unit([tilt, 0.0, -1.0])) < 0.3, "{found:?}");
+    }
+}
+
+fn shelves_are_not_one_slab(engine: &mut Engine) {
+    let heights = [1.0, 1.1, 1.2];
+    let shelves = rectangles(&heights.map(|y| (1500, [-2.0, y, -2.0], [4.0, 0.0, 4.0])));
+    let mut found = planes(engine, &shelves, &PlaneOptions::default().top(3));
+    found.sort_by(|a, b| a.offset.total_cmp(&b.offset));
+    assert!(found.len() == 3 && found.iter().all(|shelf| shelf.ambiguous), "{found:?}");
+    found
+        .iter()
+        .zip(heights)
+        .for_each(|(shelf, height)| assert_is(shelf, [0.0, -1.0, 0.0], height));
 }
 
 fn equal_planes_are_ambiguous(engine: &mut Engine) {

@@ -14,6 +14,7 @@ on_both!(
     no_turn_half_turns_and_coplanar_vectors_work,
     the_mask_marks_the_inliers,
     two_rotations_are_both_found_and_weights_rank_them,
+    close_rotations_are_not_averaged,
     parallel_vectors_leave_a_free_axis,
     a_narrow_field_of_view_fixes_the_turn,
     unusable_matches_are_skipped_and_bad_ones_named,
@@ -88,6 +89,29 @@ fn two_rotations_are_both_found_and_weights_rank_them(engine: &mut Engine) {
     }
     let even = first.and(&Matched::new(1200, 0.5, 5));
     assert!(rotations(engine, &even.matches(), &options())[0].ambiguous);
+}
+
+fn close_rotations_are_not_averaged(engine: &mut Engine) {
+    let mut random = Random::new(12);
+    let [a, b] = [1.0, 1.08].map(|angle| {
+        Matched::with(
+            turn([0.6, 0.0, 0.8], angle),
+            9000,
+            0.003,
+            0.8,
+            &mut random,
+            Random::direction,
+        )
+    });
+    let found = rotations(engine, &a.clone().and(&b).matches(), &options().top(2));
+    for truth in [a.truth, b.truth] {
+        assert!(
+            found
+                .iter()
+                .any(|found| found.ambiguous && degrees_apart(&found.rotation, &truth) < 0.05),
+            "{found:?}"
+        );
+    }
 }
 
 fn parallel_vectors_leave_a_free_axis(engine: &mut Engine) {

@@ -47,6 +47,7 @@ impl Describe for Plane {
         json!({
             "normal": self.normal,
             "offset": self.offset,
+        "centre": self.centre,
             "band": self.band,
             "score": self.score,
             "support": self.support,
@@ -98,7 +99,8 @@ pub fn report<T: Describe>(
         tell("note: the inliers are parallel, which leaves the turn about free_axis undetermined");
     }
     if found.best().is_none() {
-        tell(&format!("no consensus among {} usable votes", found.drawn - found.skipped));
+        let (usable, drawn) = (found.drawn - found.skipped, found.drawn);
+        tell(&format!("no consensus among {usable} usable votes of {drawn} drawn"));
     }
     Outcome {
         text: if json { format!("{object}\n") } else { lines(&object) },
