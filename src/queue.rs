@@ -26,7 +26,7 @@ impl Engine {
     ///
     /// ```
     /// # use rotvote::*;
-    /// # let (points, pairs, angles) = ([[0.0f32; 3], [0.0, 1.0, 0.0]], [[1u32, 0]], [0.0f32]);
+    /// # let (points, pairs, angles) = ([[0.0f32; 3], [0.0, 1.0, 0.0]], [[1u32, 0]; 9], [0.0f32; 9]);
     /// # let mut engine = Engine::auto()?;
     /// let votes = PairVotes::new(&points, &pairs, &angles)?;
     /// let pending = engine.queue().direction(&votes, &DirectionOptions::default())?;

@@ -165,8 +165,8 @@ impl Engine {
     /// `steps` directions round the cone of every pair, as `f32` in the shape `[pairs, steps, 3]`.
     /// The candidates of a skipped vote are zero.
     ///
-    /// With [`Engine::subsample`] and [`Engine::sphere_counts`] this gives exactly the counts of the
-    /// fused job:
+    /// With [`Engine::subsample`] and [`Engine::sphere_counts`] this gives exactly the counts of
+    /// classic voting:
     ///
     /// ```
     /// # use rotvote::*;
