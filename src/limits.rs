@@ -38,3 +38,14 @@ pub(crate) fn check_positive(
     }
     check(argument, amount, unit, limit)
 }
+
+/// An error unless `radians` can be the radius of a cap. An `f32` of π passes.
+pub(crate) fn check_radius(argument: &'static str, radians: f64) -> Result<()> {
+    if radians > 0.0 && radians <= f64::from(std::f32::consts::PI) {
+        return Ok(());
+    }
+    Err(Error::input(
+        argument,
+        format!("{radians} radians; expected more than 0 and at most π (180°)"),
+    ))
+}

@@ -1,8 +1,8 @@
-//! Vector arithmetic in the order of `cuda/common.cuh`.
+//! Vector arithmetic in the order of `cuda/common.cuh` and `cuda/geometry.cuh`.
 //!
 //! Only single IEEE operations appear, fused just where `mul_add` says so, so every instruction set
 //! and the GPU give the same bits.
-//! Everything is inlined so that it takes on the caller's instruction set.
+//! What runs for each vote is inlined, so that it takes on the caller's instruction set.
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI, TAU};
 use std::ops::{Add, Mul, Sub};
@@ -95,6 +95,17 @@ pub(crate) fn shifted(d: [f32; 3], a: f32, b: f32) -> [f32; 3] {
     scale(1.0 / dot(moved, moved).sqrt(), moved)
 }
 
+/// The column with the largest entry on the diagonal.
+pub(crate) fn leading_column([x, y, z]: [[f32; 3]; 3]) -> [f32; 3] {
+    if z[2] > x[0].max(y[1]) {
+        z
+    } else if y[1] > x[0] {
+        y
+    } else {
+        x
+    }
+}
+
 /// Roughly the eigenvector of the smallest eigenvalue of a symmetric matrix, stored as xx, xy, yy, xz,
 /// yz, zz, if that is much the smallest; and about that eigenvalue's share of the trace. It is the
 /// longest column of the adjugate. A matrix of rank 1 gives zeros.
@@ -103,14 +114,7 @@ pub(crate) fn weakest_axis(m: [f32; 6]) -> ([f32; 3], f32) {
     let [a, b, c] = [[m[0], m[1], m[3]], [m[1], m[2], m[4]], [m[3], m[4], m[5]]]
         .map(|row| scale(per_trace, row));
     let [x, y, z] = [cross(b, c), cross(c, a), cross(a, b)];
-    let column = if z[2] > x[0].max(y[1]) {
-        z
-    } else if y[1] > x[0] {
-        y
-    } else {
-        x
-    };
-    match normalise(column) {
+    match normalise(leading_column([x, y, z])) {
         (axis, true) => (axis, dot(a, x) / (x[0] + y[1] + z[2])),
         _ => ([0.0; 3], 0.0),
     }

@@ -17,7 +17,7 @@ use crate::array::Constant;
 use crate::fit::Scales;
 use crate::math::{angle_between, dot, frame, narrow, scale, unit, upright};
 use crate::sphere::{SPIRAL, Tables};
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 /// The scale at which refinement starts: 9°.
 pub(crate) const FIRST_SCALE: f32 = 0.157;
@@ -38,11 +38,7 @@ impl Cap {
             let problem = format!("{:?}; expected a finite vector that is not zero", self.centre);
             return Err(Error::input("near", problem));
         }
-        if !(self.radius > 0.0 && self.radius <= f64::from(PI as f32)) {
-            let problem =
-                format!("{} radians; expected more than 0 and at most π (180°)", self.radius);
-            return Err(Error::input("within", problem));
-        }
+        limits::check_radius("within", self.radius)?;
         Ok(Self { centre, ..self })
     }
 }
@@ -58,9 +54,9 @@ pub(crate) struct Settings {
     pub points: u32,
     /// A direction and its opposite are one answer.
     pub axial: u32,
-    /// Peaks are refined if they rise above the mean by this share of what the highest does.
+    /// Up to four peaks are refined, if they rise above the mean by this share of what the highest does.
     prominence: f32,
-    /// Four at most are. With `keen`, more starts part modes that are too close for the spiral: forks
+    /// Adds starts that part modes that are too close for the spiral: forks
     /// of the highest peak, and its mirror images if it and the axes lie near one plane.
     keen: u32,
     pub scales: Scales,
@@ -89,8 +85,8 @@ impl Search {
         Self::new(tables, settings, cap, axial)
     }
 
-    /// A plane's share of the pairs is small beside what the cloud's shape adds, so every peak is
-    /// tried, and the scale stays narrow.
+    /// A plane's share of the pairs is small beside what the cloud's shape adds, so any peak above
+    /// the mean will do, and the scale stays narrow.
     pub fn for_normals(tables: &mut Tables, cap: Option<Cap>) -> Result<Self> {
         let scales = Scales { least: 0.02, most: FIRST_SCALE, fixed: 0, steps: 4 };
         Self::new(tables, Settings { scales, ..Zeroable::zeroed() }, cap, true)

@@ -6,7 +6,7 @@ use super::{Plan, modes};
 use crate::cone::cpu::Field;
 use crate::cone::model::Pack;
 use crate::cpu::{Cpu, pieces};
-use crate::fit::{Fit, WARP, best_of, weight};
+use crate::fit::{WARP, in_turn, weight};
 use crate::math::cone_cos_sin;
 use crate::sphere::cpu::TILE;
 use crate::votes::Ballot;
@@ -26,13 +26,11 @@ pub(super) fn direction(cpu: &mut Cpu, plan: &Plan, ballot: &Ballot) -> Result<F
         if plan.is_weighted(ballot) {
             weight::normalise(field.packs, |pack| &mut pack.weight);
         }
-        let mut best = None::<Fit>;
-        modes::conclude(&plan.search, plan.top, ballot, &reader.audit(), |_| {
-            best.iter().for_each(|best| field.peel(cpu, &plan.search, best));
-            let round = field.vote(cpu, &plan.search);
-            best = best_of(&round).copied();
-            round
-        })
+        let rounds = in_turn(|best| {
+            best.into_iter().for_each(|best| field.peel(cpu, &plan.search, best));
+            field.vote(cpu, &plan.search)
+        });
+        modes::conclude(&plan.search, plan.top, ballot, &reader.audit(), rounds)
     })
 }
 

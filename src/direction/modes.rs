@@ -4,15 +4,11 @@ use std::f64::consts::PI;
 
 use crate::cone::Search;
 use crate::cone::model::{SCORE_REACH, WIDEST_TEST, tally};
-use crate::fit::verdict::{Candidate, Evidence, choose};
+use crate::fit::verdict::{APART, Candidate, Evidence, choose, resolution};
 use crate::fit::{Fit, Round, Spread, best_of};
 use crate::math::{angle_between, scale};
 use crate::votes::{Audit, Ballot};
 use crate::{Found, Mode, Result};
-
-/// Modes farther apart than this are distinct however unsure they are, and one that is less sure
-/// than this is one of many equals: 10°.
-const APART: f64 = 0.1745;
 
 #[derive(Clone, Copy)]
 struct Peak {
@@ -40,8 +36,8 @@ impl Candidate for Peak {
     }
 
     fn is_same(&self, other: &Self, blur: f64) -> bool {
-        let unsure = 3.0 * (self.mode.standard_error + other.mode.standard_error);
-        self.angle_to(other) < unsure.min(APART).max(blur * self.scale.max(other.scale))
+        let errors = [self.mode.standard_error, other.mode.standard_error];
+        self.angle_to(other) < resolution(errors, [self.scale, other.scale], blur)
     }
 
     fn mark_ambiguous(&mut self) {

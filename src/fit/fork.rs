@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 
 use super::step::solve;
 use super::{Fit, MOST_STEPS, Model};
-use crate::math::{dot, normalise, scale};
+use crate::math::{dot, leading_column, normalise, scale};
 
 /// The slots that hold the two sides of slot 0.
 pub(crate) const FORKS: [usize; 2] = [4, 5];
@@ -27,16 +27,8 @@ fn rift(fit: &Fit, dimensions: usize) -> Option<[f32; 3]> {
     };
     let (hessian, scatter) = (matrix(0), matrix(size));
     let pull = |v| solve(&hessian, 1e-4, times(&scatter, v));
-    let columns = [pull([1.0, 0.0, 0.0])?, pull([0.0, 1.0, 0.0])?, pull([0.0, 0.0, 1.0])?];
-    let (trace, x, y, z) =
-        (columns[0][0] + columns[1][1] + columns[2][2], columns[0], columns[1], columns[2]);
-    let mut axis = if z[2] > x[0].max(y[1]) {
-        z
-    } else if y[1] > x[0] {
-        y
-    } else {
-        x
-    };
+    let [x, y, z] = [pull([1.0, 0.0, 0.0])?, pull([0.0, 1.0, 0.0])?, pull([0.0, 0.0, 1.0])?];
+    let (trace, mut axis) = (x[0] + y[1] + z[2], leading_column([x, y, z]));
     for _ in 0..4 {
         axis = [0, 1, 2].map(|k| axis[0] * x[k] + axis[1] * y[k] + axis[2] * z[k]);
     }

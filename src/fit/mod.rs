@@ -56,7 +56,8 @@ pub(crate) struct Fit {
     /// The way in which a plane is narrowest, or the axis about which a rotation is least sure.
     pub weakest: [f32; 3],
     pub scale: f32,
-    /// The step in which a cloud's depth is quantised, or 0.
+    /// The step in which a cloud's depth is quantised, or 0. On the GPU, a fork that has not yet
+    /// parted keeps its side here.
     pub grain: f32,
     /// Chooses the round's best fit.
     pub merit: f32,
@@ -130,6 +131,15 @@ pub(crate) fn refine_and_fork<M: Model>(cpu: &Cpu, model: &M, round: &mut Round)
 pub(crate) fn best_of(round: &Round) -> Option<&Fit> {
     let fits = round.iter().filter(|fit| fit.exists());
     fits.reduce(|best, fit| if fit.merit > best.merit { fit } else { best })
+}
+
+/// Rounds on demand. `next` gets the best fit of the round before, whose votes it is to set aside.
+pub(crate) fn in_turn(mut next: impl FnMut(Option<&Fit>) -> Round) -> impl FnMut(usize) -> Round {
+    let mut round = Round::zeroed();
+    move |_| {
+        round = next(best_of(&round));
+        round
+    }
 }
 
 /// Orders positive values, and equal ones by the lower index.

@@ -5,6 +5,16 @@ use crate::{Result, limits};
 /// An answer with this share of another's score is about as good.
 const RIVAL: f64 = 0.85;
 
+/// Answers farther apart than this are distinct however unsure they are, and one that is less sure
+/// than this is one of many equals: 10°.
+pub(crate) const APART: f64 = 0.1745;
+
+/// The angle within which two fits with these standard errors and scales are one answer.
+/// [`Candidate::is_same`] explains `blur`.
+pub(crate) fn resolution(errors: [f64; 2], scales: [f64; 2], blur: f64) -> f64 {
+    (3.0 * (errors[0] + errors[1])).min(APART).max(blur * scales[0].max(scales[1]))
+}
+
 /// How many answers were asked for, which is also the number of rounds.
 pub(crate) fn rounds(top: usize) -> Result<usize> {
     limits::check_positive("top", top.min(limits::TOP), "answers", limits::TOP)

@@ -6,15 +6,12 @@ use super::model::{Local, Pack, Points};
 use super::{Normals, Plan, Plane, judge, starts};
 use crate::array::{Matrix, Rows};
 use crate::cone::cpu::Field;
-use crate::cpu::Cpu;
-use crate::fit::{self, Fit, Round, WARP, best_of};
+use crate::cpu::{Cpu, Scratch};
+use crate::fit::{self, Fit, Round, WARP, best_of, in_turn};
 use crate::math::{dot, narrow, normalise, sub};
-use crate::random::{Key, Permutation};
+use crate::random::{ATTEMPTS, Key, Permutation};
 use crate::votes::Ballot;
 use crate::{Buffer, DType, Found, Result, classic, cone};
-
-/// Tries at finding a point that is neither a hole nor explained.
-const ATTEMPTS: u32 = 32;
 
 pub(super) fn plane(cpu: &mut Cpu, plan: &Plan, ballot: &Ballot) -> Result<Found<Plane>> {
     let points = ballot.points().on_host()?;
@@ -24,17 +21,11 @@ pub(super) fn plane(cpu: &mut Cpu, plan: &Plan, ballot: &Ballot) -> Result<Found
         return Ok(Found::new(Vec::new(), 0, 0));
     }
     let len = plan.sampled(ballot);
-    let sample_bytes = (len as usize).div_ceil(WARP) * size_of::<Pack>();
     match &plan.normals {
         Normals::Classic(election) => {
             let found = classic::cpu::elect(cpu, election, ballot)?;
-            cpu.with_scratch(sample_bytes, |cpu, scratch| {
-                let sample = Sample::of(
-                    &points,
-                    plan.key,
-                    len,
-                    scratch.take(sample_bytes / size_of::<Pack>()),
-                );
+            cpu.with_scratch(Sample::bytes(len), |cpu, scratch| {
+                let sample = Sample::of(&points, plan.key, len, scratch);
                 Ok(found.filter_map(|mode| {
                     let mut normals = Round::zeroed();
                     let [x, y, z] = narrow(mode.direction);
@@ -44,25 +35,18 @@ pub(super) fn plane(cpu: &mut Cpu, plan: &Plan, ballot: &Ballot) -> Result<Found
             })
         }
         Normals::Cones(search) => {
-            cpu.with_scratch(sample_bytes + Field::bytes(ballot.drawn), |cpu, scratch| {
-                let mut sample = Sample::of(
-                    &points,
-                    plan.key,
-                    len,
-                    scratch.take(sample_bytes / size_of::<Pack>()),
-                );
+            cpu.with_scratch(Sample::bytes(len) + Field::bytes(ballot.drawn), |cpu, scratch| {
+                let mut sample = Sample::of(&points, plan.key, len, scratch);
                 let mut field = Field::new(scratch, ballot.drawn);
-                let (skipped, mut best) = (sample.pair_up(ballot.drawn, field.packs), None::<Fit>);
-                let planes = judge::cones(search, plan, |_| {
-                    if let Some(best) = &best {
+                let skipped = sample.pair_up(ballot.drawn, field.packs);
+                let rounds = in_turn(|best| {
+                    if let Some(best) = best {
                         sample.peel(best);
                         sample.pair_up(ballot.drawn, field.packs);
                     }
-                    let round = sample.fit(cpu, plan, &field.vote(cpu, search));
-                    best = best_of(&round).copied();
-                    round
+                    sample.fit(cpu, plan, &field.vote(cpu, search))
                 });
-                Ok(Found::new(planes, ballot.drawn, skipped))
+                Ok(Found::new(judge::cones(search, plan, rounds), ballot.drawn, skipped))
             })
         }
     }
@@ -81,7 +65,12 @@ fn is_point(point: [f64; 3]) -> bool {
 }
 
 impl<'a> Sample<'a> {
-    fn of(points: &Rows<3>, key: Key, len: u32, packs: &'a mut [Pack]) -> Self {
+    fn bytes(len: u32) -> usize {
+        (len as usize).div_ceil(WARP) * size_of::<Pack>()
+    }
+
+    fn of(points: &Rows<3>, key: Key, len: u32, scratch: &mut Scratch<'a>) -> Self {
+        let packs = scratch.take::<Pack>((len as usize).div_ceil(WARP));
         let order = Permutation::new(points.len(), key);
         let point_at = |row: u32| Some(points.reals(row)).filter(|&point| is_point(point));
         let redrawn = |place: u32| {
@@ -144,16 +133,8 @@ impl<'a> Sample<'a> {
     fn fit(&self, cpu: &Cpu, plan: &Plan, normals: &Round) -> Round {
         let (picks, settings) =
             (std::array::from_fn(|witness| self.pick(!(witness as u32))), plan.settings);
-        let (points, mut thick) =
-            (Points { packs: self.packs, settings, level: cpu.level }, Round::zeroed());
-        for (normal, slots) in
-            normals.iter().zip(thick.chunks_mut(2)).filter(|(normal, _)| normal.exists())
-        {
-            slots
-                .iter_mut()
-                .zip(starts::layers(&picks, normal, settings))
-                .for_each(|(slot, start)| *slot = start);
-        }
+        let points = Points { packs: self.packs, settings, level: cpu.level };
+        let mut thick = starts::layers(&picks, normals, settings);
         fit::refine(cpu, &points, &mut thick);
         if settings.fixed_normal != 0.0 {
             return thick;

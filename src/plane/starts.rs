@@ -1,8 +1,10 @@
 //! Where fits to points start. `cuda/layers.cuh` is the same, bit for bit.
 
+use bytemuck::Zeroable;
+
 use super::model::{Local, Settings, tally};
-use crate::fit::{Fit, index_of, rank};
-use crate::math::{dot, frame, fused_dot, narrow, normalise, shifted, sub};
+use crate::fit::{Fit, Round, index_of, rank};
+use crate::math::{dot, fused_dot, narrow, normalise, shifted, sub};
 use crate::random::Key;
 
 /// Random points that vote for a start; `None` where none was found.
@@ -10,15 +12,23 @@ pub(super) type Witnesses = [Option<[f64; 3]>; 512];
 /// Triples of them that are tried in the search for a thinner layer.
 const TRIALS: u32 = 1024;
 
-/// Starts at up to two parallel planes with this `normal`.
-pub(super) fn layers(picks: &Witnesses, normal: &Fit, settings: Settings) -> Vec<Fit> {
-    let (Some(extent), [x, y, z]) = (typical_distance(picks), normal.vector()) else {
-        return Vec::new();
-    };
-    let slab = extent * (0.25 * normal.scale).max(settings.fixed_normal);
-    let mut start = Fit::start([x, y, z, extent], (2.0 * slab).max(settings.band));
-    start.grain = Some(depth_step(picks)).filter(|&step| step < 0.05 * extent).unwrap_or(0.0);
-    densest_layers(picks, [x, y, z], slab).into_iter().map(|anchor| start.through(anchor)).collect()
+/// Starts at up to two parallel planes with each of the first four `normals`.
+pub(super) fn layers(picks: &Witnesses, normals: &Round, settings: Settings) -> Round {
+    let mut round = Round::zeroed();
+    let Some(extent) = typical_distance(picks) else { return round };
+    let grain = Some(depth_step(picks)).filter(|&step| step < 0.05 * extent).unwrap_or(0.0);
+    for (normal, slots) in
+        normals.iter().zip(round.chunks_mut(2)).filter(|(normal, _)| normal.exists())
+    {
+        let (slab, [x, y, z]) =
+            (extent * (0.25 * normal.scale).max(settings.fixed_normal), normal.vector());
+        let mut start = Fit::start([x, y, z, extent], (2.0 * slab).max(settings.band));
+        start.grain = grain;
+        for (slot, anchor) in slots.iter_mut().zip(densest_layers(picks, [x, y, z], slab)) {
+            *slot = start.through(anchor);
+        }
+    }
+    round
 }
 
 /// About the geometric mean of the distances between neighbours in `picks`, which a few far points
@@ -102,7 +112,7 @@ pub(super) fn thinner(picks: &Witnesses, thick: &Fit, settings: Settings, key: K
         .map(|trial| rank(held(through(trial)), trial as usize));
     let [a, b, c] = through(index_of(trials.max().filter(|best| best >> 32 != 0)?) as u32);
 
-    let ([.., normal], extent) = (frame(thick.vector()), thick.value[3]);
+    let (normal, extent) = (thick.vector(), thick.value[3]);
     let [x, y, z] = shifted(normal, -a / extent, -b / extent);
     let anchor = [0, 1, 2].map(|k| thick.anchor[k] + f64::from(c * normal[k]));
     let mut thin = Fit::start([x, y, z, extent], 2.0 * band).through(anchor);

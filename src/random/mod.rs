@@ -10,6 +10,9 @@ use rand::{Rng, SeedableRng};
 
 use crate::array::Rows;
 
+/// Tries at finding a usable point, such as one that is no hole.
+pub(crate) const ATTEMPTS: u32 = 32;
+
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub(crate) struct Key {
@@ -37,7 +40,6 @@ impl Key {
     /// image can be mostly holes.
     #[inline(always)]
     pub fn point(self, counter: u32, points: &Rows<3>) -> [f64; 3] {
-        const ATTEMPTS: u32 = 32;
         let mut attempt = 0;
         loop {
             let point = points.reals(self.below(attempt, counter, points.len()));

@@ -9,7 +9,7 @@ use super::model::{Pack, Vectors, at_lane, matrix, squared_gap, turn};
 use super::{Item, Plan, Rotation, judge};
 use crate::array::Rows;
 use crate::cpu::{Cpu, pieces};
-use crate::fit::{self, Fit, WARP, best_of, weight};
+use crate::fit::{self, Fit, WARP, in_turn, weight};
 use crate::math::{narrow, normalise};
 use crate::sphere::cpu::TILE;
 use crate::votes::cpu::{Reader, Votes};
@@ -69,9 +69,8 @@ pub(super) fn rotation(cpu: &mut Cpu, plan: Plan, item: &Item) -> Result<Found<R
             if ballot.is_weighted() {
                 weight::normalise(packs, |pack| &mut pack.weight);
             }
-            let mut best = None::<Fit>;
-            judge::conclude(plan.top, ballot, &reader.audit(), |_| {
-                best.iter().for_each(|best| dispatch!(cpu.level, _ => peel(packs, best)));
+            let rounds = in_turn(|best| {
+                best.into_iter().for_each(|best| dispatch!(cpu.level, _ => peel(packs, best)));
                 find_strangers(packs, ballot.drawn as usize);
                 let mut round = grid.vote(cpu, packs, counts, plan.scales.least);
                 fit::refine_and_fork(
@@ -79,9 +78,9 @@ pub(super) fn rotation(cpu: &mut Cpu, plan: Plan, item: &Item) -> Result<Found<R
                     &Vectors { packs, scales: plan.scales, level: cpu.level },
                     &mut round,
                 );
-                best = best_of(&round).copied();
                 round
-            })
+            });
+            judge::conclude(plan.top, ballot, &reader.audit(), rounds)
         },
     )
 }

@@ -3,15 +3,11 @@
 use super::Rotation;
 use super::model::tally::*;
 use super::model::{WIDE, matrix};
-use crate::fit::verdict::{Candidate, Evidence, choose};
+use crate::fit::verdict::{APART, Candidate, Evidence, choose, resolution};
 use crate::fit::{Fit, Round, Spread};
 use crate::math::{angle_between, dot, unit, upright};
 use crate::votes::{Audit, Ballot};
 use crate::{Found, Result};
-
-/// A turn that is less sure than this is not determined, and rotations farther apart than this are
-/// distinct however unsure they are: 10°.
-const APART: f64 = 0.1745;
 
 impl Rotation {
     /// `Rᵀ v`.
@@ -41,8 +37,8 @@ impl Candidate for Rotation {
             Some(axis) => angle_between(self.undo(axis), other.undo(axis)),
             None => 2.0 * libm::acos(cos.abs().min(1.0)),
         };
-        let unsure = 3.0 * (self.standard_error + other.standard_error);
-        angle < unsure.min(APART).max(blur * self.band.max(other.band))
+        angle
+            < resolution([self.standard_error, other.standard_error], [self.band, other.band], blur)
     }
 
     fn mark_ambiguous(&mut self) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Sphere, Table};
 use crate::array::Constant;
-use crate::{Error, Result, limits};
+use crate::{Result, limits};
 
 /// A cache forgets its least recently used entries beyond either bound, but never its newest.
 const ENTRIES: usize = 8;
@@ -58,10 +58,7 @@ pub(crate) struct Tables {
 
 impl Tables {
     pub fn lookup(&mut self, sphere: &Sphere, tolerance: f64) -> Result<Arc<Table>> {
-        if !(tolerance > 0.0 && tolerance <= f64::from(PI as f32)) {
-            let problem = format!("{tolerance} radians; expected more than 0 and at most π (180°)");
-            return Err(Error::input("tolerance", problem));
-        }
+        limits::check_radius("tolerance", tolerance)?;
         Ok(self.lookups.get((sphere.clone(), tolerance), || {
             let table = Table::new(sphere, tolerance);
             let bytes = table.bytes();
