@@ -55,6 +55,21 @@ template <int N, int DEPTH, class Load, class Add> DEVICE void add_up(Span span,
     block_sum(sums, out);
 }
 
+DEVICE void add_vector(float3 v, float* sums) { sums[0] += v.x, sums[1] += v.y, sums[2] += v.z; }
+
+// Adds the symmetric part of a b^T, twice over.
+DEVICE void add_product(float3 a, float3 b, float* sums) {
+    auto add = [&](int at, float ai, float bj, float aj, float bi) {
+        sums[at] = fmaf(ai, bj, fmaf(aj, bi, sums[at]));
+    };
+    add(0, a.x, b.x, a.x, b.x);
+    add(1, a.x, b.y, a.y, b.x);
+    add(2, a.y, b.y, a.y, b.y);
+    add(3, a.x, b.z, a.z, b.x);
+    add(4, a.y, b.z, a.z, b.y);
+    add(5, a.z, b.z, a.z, b.z);
+}
+
 // Orders positive values, and equal ones by the lower index.
 DEVICE u64 rank_of(u32 value, u32 index) { return u64(value) << 32 | ~index; }
 DEVICE u32 index_of(u64 rank) { return ~u32(rank); }

@@ -5,6 +5,7 @@
 constexpr double PI = 3.14159265358979323846;
 
 DEVICE float fused_dot(float3 a, float3 b) { return fmaf(a.x, b.x, fmaf(a.y, b.y, a.z * b.z)); }
+DEVICE float squared_gap(float3 a, float3 b) { return fused_dot(a - b, a - b); }
 DEVICE float3 xyz(float4 v) { return {v.x, v.y, v.z}; }
 DEVICE float4 with(float3 v, float w) { return {v.x, v.y, v.z, w}; }
 DEVICE float3 narrow(double3 v) { return {float(v.x), float(v.y), float(v.z)}; }

@@ -28,16 +28,6 @@ DEVICE bool read_match(const Ballot& ballot, const Matrix& targets, u32 draw, Vo
     return draw_vote(ballot, draw, vote) && normalise(target = narrow(point_at(targets, vote.row)));
 }
 
-DEVICE Frame matrix_of(const Fit& fit) {
-    const float x = fit.vector.x, y = fit.vector.y, z = fit.vector.z, w = fit.last;
-    auto twice = [](float value) { return value + value; };
-    return {{(w * w + x * x) - (y * y + z * z), twice(x * y - z * w), twice(x * z + y * w)},
-            {twice(x * y + z * w), (w * w + y * y) - (x * x + z * z), twice(y * z - x * w)},
-            {twice(x * z - y * w), twice(y * z + x * w), (w * w + z * z) - (x * x + y * y)}};
-}
-
-DEVICE float squared_gap(float3 a, float3 b) { return fused_dot(a - b, a - b); }
-
 KERNEL draw(Stage job) {
     const bool weighted = job.ballot.weights.data != nullptr;
     draw_all(job.ballot, weighted, job.tally, [&](u32 i) {
@@ -121,18 +111,6 @@ constexpr int HESSIAN = 0, SCATTER = 6, ALIKE = 12, LEVER = 13, LEVER_SQUARES = 
               INSIDE = 17, INSIDE_SQUARES = 18, BEYOND = 19, HOLLOW = 20, SHUFFLED = 21, SHUFFLED_WIDE = 22, COUNT = 23;
 }
 
-DEVICE void add_product(float3 a, float3 b, float* sums) {
-    auto add = [&](int at, float ai, float bj, float aj, float bi) {
-        sums[at] = fmaf(ai, bj, fmaf(aj, bi, sums[at]));
-    };
-    add(0, a.x, b.x, a.x, b.x);
-    add(1, a.x, b.y, a.y, b.x);
-    add(2, a.y, b.y, a.y, b.y);
-    add(3, a.x, b.z, a.z, b.x);
-    add(4, a.y, b.z, a.z, b.y);
-    add(5, a.z, b.z, a.z, b.z);
-}
-
 // Adds a match's Hessian, and returns its gradient.
 DEVICE float3 curve(float3 turned, float3 target, float mass, float q, float narrowness, float* hessian) {
     const float3 torque = cross(turned, target);
@@ -163,10 +141,8 @@ struct Vectors {
     }
 
     DEVICE Scales advance(Fit& fit, float3 step) const {
-        const float4 weakest = weakest_axis(fit.sums + at::HESSIAN);
-        const float3 half = 0.5f * step, v = fit.vector;
-        const float4 q = normalised(with(v + fit.last * half + cross(half, v), fit.last - dot(half, v)));
-        fit.weakest = xyz(weakest), fit.vector = xyz(q), fit.last = q.w;
+        fit.weakest = xyz(weakest_axis(fit.sums + at::HESSIAN));
+        turn_by(fit, step);
         return job.scales;
     }
 
@@ -178,7 +154,7 @@ struct Vectors {
             const float t = squared_gap(turned, target) * narrowness, weight = fmaxf(match.source.w, 0.f);
             const float q = __saturatef(1.f - t), mass = weight * q;
             const float3 pull = curve(turned, target, mass, q, narrowness, sums + at::HESSIAN);
-            sums[at::GRADIENT] += pull.x, sums[at::GRADIENT + 1] += pull.y, sums[at::GRADIENT + 2] += pull.z;
+            add_vector(pull, sums + at::GRADIENT);
             sums[at::MASS] += mass;
             sums[at::CORE] += mass * q;
             sums[at::RING] += only_if(is_in_ring(t), weight);

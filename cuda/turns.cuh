@@ -1,13 +1,9 @@
 // The coarse vote for a rotation. src/rotation/grid.rs explains it, and is the same bit for bit.
 #pragma once
 #include "fit.cuh"
+#include "quaternion.cuh"
 
 constexpr u32 CUBES = 8, REGIONS = 2048;
-
-DEVICE float4 normalised(float4 q) {
-    float inverse = 1.f / sqrtf(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
-    return {q.x * inverse, q.y * inverse, q.z * inverse, q.w * inverse};
-}
 
 DEVICE float3 half_turned(float3 v, u32 cube) {
     auto part = [&](u32 axis, float x) { return cube == 0 || cube == axis + 1 ? x : -x; };

@@ -43,6 +43,7 @@ pub mod io;
 mod limits;
 mod math;
 mod plane;
+mod quaternion;
 mod queue;
 mod random;
 mod rotation;

@@ -50,6 +50,16 @@ pub(crate) fn fused_dot(a: [f32; 3], b: [f32; 3]) -> f32 {
     a[0].mul_add(b[0], a[1].mul_add(b[1], a[2] * b[2]))
 }
 
+#[inline(always)]
+pub(crate) fn turn(rows: &[[f32; 3]; 3], v: [f32; 3]) -> [f32; 3] {
+    [fused_dot(rows[0], v), fused_dot(rows[1], v), fused_dot(rows[2], v)]
+}
+
+#[inline(always)]
+pub(crate) fn squared_gap(a: [f32; 3], b: [f32; 3]) -> f32 {
+    fused_dot(sub(a, b), sub(a, b))
+}
+
 /// `max` in one instruction; `value` is never NaN.
 #[inline(always)]
 pub(crate) fn above(value: f32, least: f32) -> f32 {

@@ -21,7 +21,9 @@ use bytemuck::{Pod, Zeroable};
 pub(crate) use fork::FORKS;
 pub(crate) use spread::Spread;
 pub(crate) use step::{Law, Scales};
-pub(crate) use sum::{Lanes, WARP, WARPS, add_up, fold};
+pub(crate) use sum::{
+    Lanes, WARP, WARPS, add_product, add_up, add_vector, at_lane, fold, set_lane,
+};
 
 use crate::cpu::Cpu;
 

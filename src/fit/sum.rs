@@ -56,3 +56,33 @@ fn add_segments<P, const N: usize>(packs: &[P], add: &impl Fn(&P, usize, &mut [f
     }
     totals
 }
+
+#[inline(always)]
+pub(crate) fn at_lane(vectors: &[Lanes; 3], lane: usize) -> [f32; 3] {
+    [vectors[0][lane], vectors[1][lane], vectors[2][lane]]
+}
+
+#[inline(always)]
+pub(crate) fn set_lane(vectors: &mut [Lanes; 3], lane: usize, v: [f32; 3]) {
+    [vectors[0][lane], vectors[1][lane], vectors[2][lane]] = v;
+}
+
+#[inline(always)]
+pub(crate) fn add_vector(v: [f32; 3], sums: &mut [f32]) {
+    sums[0] += v[0];
+    sums[1] += v[1];
+    sums[2] += v[2];
+}
+
+/// Adds the symmetric part of `a bᵀ`, twice over.
+#[inline(always)]
+pub(crate) fn add_product(a: [f32; 3], b: [f32; 3], sums: &mut [f32]) {
+    let mut add =
+        |at: usize, i: usize, j: usize| sums[at] = a[i].mul_add(b[j], a[j].mul_add(b[i], sums[at]));
+    add(0, 0, 0);
+    add(1, 0, 1);
+    add(2, 1, 1);
+    add(3, 0, 2);
+    add(4, 1, 2);
+    add(5, 2, 2);
+}

@@ -5,12 +5,13 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 
 use super::grid::{CUBES, Grid};
-use super::model::{Pack, Vectors, at_lane, matrix, squared_gap, turn};
+use super::model::{Pack, Vectors};
 use super::{Item, Plan, Rotation, judge};
 use crate::array::Rows;
 use crate::cpu::{Cpu, pieces};
-use crate::fit::{self, Fit, WARP, in_turn, weight};
-use crate::math::{narrow, normalise};
+use crate::fit::{self, Fit, WARP, at_lane, in_turn, set_lane, weight};
+use crate::math::{narrow, normalise, squared_gap, turn};
+use crate::quaternion::matrix;
 use crate::sphere::cpu::TILE;
 use crate::votes::cpu::{Reader, Votes};
 use crate::{Buffer, DType, Found, Result};
@@ -59,9 +60,8 @@ pub(super) fn rotation(cpu: &mut Cpu, plan: Plan, item: &Item) -> Result<Found<R
                 |(draws, packs)| {
                     read(cpu, &reader, &targets, draws, |place, row, [source, target]| {
                         let (pack, lane) = (&mut packs[place / WARP], place % WARP);
-                        (0..3).for_each(|k| {
-                            (pack.source[k][lane], pack.target[k][lane]) = (source[k], target[k])
-                        });
+                        set_lane(&mut pack.source, lane, source);
+                        set_lane(&mut pack.target, lane, target);
                         pack.weight[lane] = reader.weight(row).map_or(1.0, weight::key);
                     });
                 },
@@ -111,7 +111,7 @@ fn find_strangers(packs: &mut [Pack], len: usize) {
         let ([x, y], [source, stranger]) = (vectors(own), found.map_or([[0.0; 3]; 2], vectors));
         let alike = squared_gap(x, source).min(squared_gap(y, stranger)) < 0.0027;
         packs[own / WARP].alike[own % WARP] = alike.into();
-        (0..3).for_each(|k| packs[own / WARP].stranger[k][own % WARP] = stranger[k]);
+        set_lane(&mut packs[own / WARP].stranger, own % WARP, stranger);
     }
 }
 

@@ -6,10 +6,11 @@
 
 use bytemuck::Zeroable;
 
-use super::model::{Pack, at_lane, normalised};
+use super::model::Pack;
 use crate::cpu::Cpu;
-use crate::fit::{FORKS, Fit, Round, SLOTS, WARP, index_of, rank};
+use crate::fit::{FORKS, Fit, Round, SLOTS, WARP, at_lane, index_of, rank};
 use crate::math::sub;
+use crate::quaternion::normalised;
 
 /// Four cubes for the matches as given, and four for the shuffled ones.
 pub(super) const CUBES: usize = 8;

@@ -1,11 +1,12 @@
 //! Turns fits to matches into rotations.
 
 use super::Rotation;
+use super::model::WIDE;
 use super::model::tally::*;
-use super::model::{WIDE, matrix};
 use crate::fit::verdict::{APART, Candidate, Evidence, choose, resolution};
 use crate::fit::{Fit, Round, Spread};
 use crate::math::{angle_between, dot, unit, upright};
+use crate::quaternion::{canonical, matrix};
 use crate::votes::{Audit, Ballot};
 use crate::{Found, Result};
 
@@ -44,12 +45,6 @@ impl Candidate for Rotation {
     fn mark_ambiguous(&mut self) {
         self.ambiguous = true;
     }
-}
-
-/// At length 1, with `w ≥ 0`.
-fn canonical(q: [f64; 4]) -> [f64; 4] {
-    let length = q.iter().map(|x| x * x).sum::<f64>().sqrt();
-    q.map(|x| x / if q[3] < 0.0 { -length } else { length })
 }
 
 /// `whole` is the weight of all matches, and `usable` their number.

@@ -1,13 +1,16 @@
 //! Matches as a [`Model`]: the residual is `target − R · source`, and a step turns the result.
 //! `cuda/rotation.cu` is the same, bit for bit.
 
-use std::ops::{Add, Mul, Sub};
-
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::Level;
 
-use crate::fit::{Fit, Lanes, Law, Model, RING_END, Scales, Sums, add_up, at};
-use crate::math::{above, cross, dot, fused_dot, is_between, only_if, scale, sub, weakest_axis};
+use crate::fit::{
+    Fit, Lanes, Law, Model, RING_END, Scales, Sums, add_product, add_up, add_vector, at, at_lane,
+};
+use crate::math::{
+    above, cross, fused_dot, is_between, only_if, scale, squared_gap, turn, weakest_axis,
+};
+use crate::quaternion::{matrix, turned};
 
 /// Shuffled matches are also counted within this, 12°, where they are too few within the band.
 pub(super) const WIDE: f32 = 0.21;
@@ -48,52 +51,6 @@ pub(super) struct Pack {
     pub weight: Lanes,
 }
 
-#[inline(always)]
-pub(super) fn at_lane(vectors: &[Lanes; 3], lane: usize) -> [f32; 3] {
-    [vectors[0][lane], vectors[1][lane], vectors[2][lane]]
-}
-
-/// The rows of a unit quaternion's matrix.
-pub(super) fn matrix<T>([x, y, z, w]: [T; 4]) -> [[T; 3]; 3]
-where
-    T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
-{
-    let twice = |value: T| value + value;
-    [
-        [(w * w + x * x) - (y * y + z * z), twice(x * y - z * w), twice(x * z + y * w)],
-        [twice(x * y + z * w), (w * w + y * y) - (x * x + z * z), twice(y * z - x * w)],
-        [twice(x * z - y * w), twice(y * z + x * w), (w * w + z * z) - (x * x + y * y)],
-    ]
-}
-
-pub(super) fn normalised(q: [f32; 4]) -> [f32; 4] {
-    let inverse = 1.0 / (q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3]).sqrt();
-    q.map(|x| x * inverse)
-}
-
-#[inline(always)]
-pub(super) fn turn(rows: &[[f32; 3]; 3], v: [f32; 3]) -> [f32; 3] {
-    [fused_dot(rows[0], v), fused_dot(rows[1], v), fused_dot(rows[2], v)]
-}
-
-#[inline(always)]
-pub(super) fn squared_gap(a: [f32; 3], b: [f32; 3]) -> f32 {
-    fused_dot(sub(a, b), sub(a, b))
-}
-
-/// Adds the symmetric part of `a bᵀ`, twice over.
-#[inline(always)]
-fn add_product(a: [f32; 3], b: [f32; 3], sums: &mut [f32]) {
-    let mut add =
-        |at: usize, i: usize, j: usize| sums[at] = a[i].mul_add(b[j], a[j].mul_add(b[i], sums[at]));
-    add(0, 0, 0);
-    add(1, 0, 1);
-    add(2, 1, 1);
-    add(3, 0, 2);
-    add(4, 1, 2);
-    add(5, 2, 2);
-}
-
 /// Adds a match's Hessian, and returns its gradient. The exact Hessian is needed: Gauss and Newton's
 /// would take the noise of parallel vectors for knowledge of the turn about them.
 #[inline(always)]
@@ -113,13 +70,6 @@ fn curve(
     hessian[2] += diagonal;
     hessian[5] += diagonal;
     scale(core, torque)
-}
-
-#[inline(always)]
-fn add_vector(v: [f32; 3], sums: &mut [f32]) {
-    sums[0] += v[0];
-    sums[1] += v[1];
-    sums[2] += v[2];
 }
 
 pub(super) struct Vectors<'a> {
@@ -156,9 +106,7 @@ impl Model for Vectors<'_> {
 
     fn advance(&self, fit: &mut Fit, step: [f32; 3], sums: &Sums) -> Scales {
         fit.weakest = weakest_axis(std::array::from_fn(|k| sums[at::HESSIAN + k])).0;
-        let (half, v, w) = (scale(0.5, step), fit.vector(), fit.value[3]);
-        let [x, y, z] = [0, 1, 2].map(|k| v[k] + w * half[k] + cross(half, v)[k]);
-        fit.value = normalised([x, y, z, w - dot(half, v)]);
+        fit.value = turned(fit.value, step);
         self.scales
     }
 
