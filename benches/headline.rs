@@ -7,9 +7,9 @@
 
 #[path = "../tests/common/mod.rs"]
 mod common;
+mod timing;
 
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::Path;
 
 use common::shapes::Matched;
 use common::{Resident, Scene};
@@ -17,33 +17,7 @@ use rotvote::io::{read_cloud, read_npy};
 use rotvote::{
     Classic, Device, DirectionOptions, Engine, Matches, PlaneOptions, RotationOptions, Sphere,
 };
-
-/// Prints the median and the 99th percentile, and the speed-up over each of `baselines`.
-fn time<T>(
-    name: &str,
-    baselines: &serde_json::Value,
-    mut job: impl FnMut(u64) -> rotvote::Result<T>,
-) {
-    let start = Instant::now();
-    job(0).unwrap();
-    let first = start.elapsed();
-    let mut times = Vec::new();
-    while times.len() < 5 || start.elapsed() < first + Duration::from_millis(300) {
-        let call = Instant::now();
-        job(times.len() as u64).unwrap();
-        times.push(call.elapsed().as_secs_f64() * 1e6);
-    }
-    times.sort_by(f64::total_cmp);
-    let (median, tail) = (times[times.len() / 2], times[times.len() * 99 / 100]);
-    print!(
-        "  {name:<22} {median:>9.1} µs   99% {tail:>9.1} µs   first {:>7.2} ms",
-        first.as_secs_f64() * 1e3
-    );
-    for (baseline, time) in baselines.as_object().into_iter().flatten() {
-        print!("   {:.0}x {baseline}", time.as_f64().unwrap() / median);
-    }
-    println!();
-}
+use timing::{time, workspace};
 
 fn saved_scene(folder: &Path) -> Scene {
     let read = |name: &str| read_npy(folder.join(name)).unwrap();
@@ -137,10 +111,6 @@ fn measure_rotations(mut engine: Engine) {
     workspace(&engine);
 }
 
-fn workspace(engine: &Engine) {
-    println!("  workspace so far       {:>9.2} MB", engine.workspace_bytes() as f64 / 1e6);
-}
-
 /// The least job there is, which shows the fixed cost of a call.
 fn one_vote(scene: &Resident) -> rotvote::PairVotes<'_> {
     let first =
@@ -149,16 +119,10 @@ fn one_vote(scene: &Resident) -> rotvote::PairVotes<'_> {
 }
 
 fn main() {
-    let folder = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).map(PathBuf::from);
-    let folder = folder.filter(|folder| folder.is_dir());
+    let folder = timing::folder();
     let scene = folder.as_deref().map_or_else(|| Scene::new(100_000, 1), saved_scene);
-    let only_gpu = std::env::args().any(|arg| arg == "--gpu");
-    let has_gpu = only_gpu
-        || Engine::cuda(0).inspect_err(|reason| eprintln!("no GPU figures: {reason}")).is_ok();
-    let engines: [(bool, fn() -> Engine); 2] =
-        [(has_gpu, || Engine::cuda(0).unwrap()), (!only_gpu, Engine::cpu)];
     // Each group starts with a new engine, so that its workspace is its own.
-    for (_, open) in engines.into_iter().filter(|(wanted, _)| *wanted) {
+    for open in timing::engines() {
         measure_classic(open(), &scene, folder.as_deref());
         measure_cones(open(), &scene);
         measure_rotations(open());

@@ -8,10 +8,13 @@ mod common;
 
 use std::time::Duration;
 
+use common::objects::{Mapped, Predicted};
 use common::shapes::Matched;
 use common::{Random, Scene};
 use criterion::Criterion;
-use rotvote::{Classic, DirectionOptions, Engine, Matches, PlaneOptions, Sphere};
+use rotvote::{
+    Classic, Coordinates, DirectionOptions, Engine, Matches, PlaneOptions, PoseOptions, Sphere,
+};
 
 const PAIRS: [usize; 4] = [1000, 10_000, 100_000, 1_000_000];
 const SPHERES: [usize; 4] = [480, 4096, 18_335, 100_000];
@@ -131,6 +134,38 @@ fn fits(criterion: &mut Criterion, engine: &mut Engine) {
     }
 }
 
+fn poses(criterion: &mut Criterion, engine: &mut Engine) {
+    let (cones, classic) =
+        (PoseOptions::default(), PoseOptions::default().classic(Classic::default()));
+    for pairs in [10_000, 100_000] {
+        let predicted = Predicted::new(pairs, 0.5, 1);
+        let arrays = predicted.upload(engine, &predicted.noisy_logits(1));
+        let given = arrays.predictions();
+        let pose = *engine.pose(&given, &cones).unwrap().best().unwrap();
+        let name = |stage: &str| format!("pose/{stage}/pairs={pairs}");
+        time(criterion, engine, name("draw_values"), |engine| engine.draw_values(&given, 0));
+        time(criterion, engine, name("centre_grid"), |engine| engine.centre_grid(&given, &classic));
+        time(criterion, engine, name("back_vote"), |engine| {
+            engine.back_vote(&given, pose.translation, &classic)
+        });
+        time(criterion, engine, name("signs_and_size"), |engine| {
+            engine.signs_and_size(&given, [0.0, 1.0, 0.0], [1.0, 0.0, 0.0])
+        });
+        time(criterion, engine, name("inliers"), |engine| {
+            engine.pose_inliers(&given, &pose, &cones)
+        });
+        time(criterion, engine, name("classic"), |engine| engine.pose(&given, &classic));
+        time(criterion, engine, name("default"), |engine| engine.pose(&given, &cones));
+
+        let mapped = Mapped::new(pairs, 0.01, 0.9, 1);
+        let [points, coords] =
+            [&mapped.points, &mapped.coords].map(|rows| engine.upload(rows).unwrap());
+        time(criterion, engine, format!("pose/align/points={pairs}"), |engine| {
+            engine.align(&Coordinates::new(&points, &coords)?, &Default::default())
+        });
+    }
+}
+
 fn main() {
     let mut criterion = Criterion::default()
         .warm_up_time(Duration::from_millis(100))
@@ -144,6 +179,7 @@ fn main() {
         stages(&mut criterion, &mut engine);
         fused(&mut criterion, &mut engine);
         fits(&mut criterion, &mut engine);
+        poses(&mut criterion, &mut engine);
     }
     criterion.final_summary();
 }

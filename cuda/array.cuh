@@ -17,6 +17,10 @@ struct Matrix {
         __builtin_assume(__isGlobal(element));
         return *reinterpret_cast<const T*>(element);
     }
+
+    DEVICE Matrix from_column(u32 column) const {
+        return {data + column * column_stride, row_stride, column_stride, rows, format, element_size};
+    }
 };
 static_assert(sizeof(Matrix) == 32, "see src/array/cuda.rs");
 
@@ -51,6 +55,10 @@ template <class Body> DEVICE auto with_unsigned(u32 size, Body body) -> decltype
     if (size == 8) return body(u64{});
     if (size == 2) return body(u16{});
     return body(u8{});
+}
+
+DEVICE float float_at(const Matrix& m, u32 row, u32 column) {
+    return with_real(m, [&](auto type) { return float(widen(m.at<decltype(type)>(row, column))); });
 }
 
 DEVICE double real_at(const Matrix& m, u32 row) {

@@ -42,6 +42,7 @@ struct Crew {
 };
 
 DEVICE Crew whole_block() { return {threadIdx.x, blockDim.x}; }
+DEVICE Crew whole_row() { return {blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x}; }
 
 // Calls use(i, load(i)) for this thread's share of 0..count, with DEPTH loads in flight. A merely
 // unrolled loop would test its bound between the loads, and wait for each one in turn.
@@ -79,6 +80,35 @@ DEVICE u64 block_max(u64 value) {
     if (lane == 0) of_warp[threadIdx.x / 32] = value;
     __syncthreads();
     return warp_max(lane < blockDim.x / 32 ? of_warp[lane] : 0);
+}
+
+template <class T> DEVICE T warp_sum(T value) {
+    for (int lanes = 16; lanes > 0; lanes /= 2) value += __shfl_xor_sync(~0u, value, lanes);
+    return value;
+}
+
+// The sum of `value` over this lane and those before it, in groups of WIDTH.
+template <int WIDTH> DEVICE u32 running_sum(u32 value) {
+#pragma unroll
+    for (int lanes = 1; lanes < WIDTH; lanes *= 2) {
+        const u32 earlier = __shfl_up_sync(~0u, value, lanes, WIDTH);
+        value += threadIdx.x % WIDTH >= lanes ? earlier : 0;
+    }
+    return value;
+}
+
+// Where this thread's entry goes in a list of those that are `kept`, in the threads' order. `length` is
+// the list's, and grows. Every thread calls it.
+DEVICE u32 append(bool kept, u32& length) {
+    __shared__ u32 of_warp[32];
+    const u32 lane = threadIdx.x % 32, warp = threadIdx.x / 32, flags = __ballot_sync(~0u, kept);
+    if (lane == 0) of_warp[warp] = __popc(flags);
+    __syncthreads();
+    const u32 ends = running_sum<32>(lane < blockDim.x / 32 ? of_warp[lane] : 0);
+    const u32 place = length + __shfl_sync(~0u, ends, warp, 32) - __popc(flags >> lane);
+    length += __shfl_sync(~0u, ends, 31, 32);
+    __syncthreads();
+    return place;
 }
 
 // True in the last of `blocks` blocks to get here. It sees what the others wrote if it reads past

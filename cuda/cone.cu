@@ -1,8 +1,7 @@
 // Cone voting. Grid row y serves item y.
 //
-// A round is two launches. `score` gives each block sixteen points of the spiral, and each thread
-// every 1,024th cone, so no two blocks add to the same sum. `refine` gives each block one peak.
-#include "cone.cuh"
+// A round is two launches. `score` fills the map, and `refine` gives each block one peak.
+#include "spiral.cuh"
 
 struct Stage {
     Batch<Field> fields;
@@ -54,53 +53,12 @@ KERNEL peel(Stage job) {
         field.sines_and_weights[i].y = -fabsf(cone.weight);
 }
 
-// A block's points of the spiral.
-constexpr int POINTS = 16;
-
-DEVICE float3 spiral_point(const Stage& job, u32 index) {
-    const Frame& frame = job.settings.frame;
-    float depth = (index + 0.5f) * job.settings.drop, radius = sqrtf(depth * (2.f - depth));
-    float2 phase = job.spiral[index];
-    return (radius * phase.x) * frame.e + (radius * phase.y) * frame.f + (1.f - depth) * frame.d;
-}
-
-// A cone scaled so that `axis . d - cos` is 1 or -1 at the edges of the kernel. One beyond the
-// last has the weight 0.
-DEVICE Cone band_of(const Field& field, u32 i) {
-    Cone cone = field.load(min(i, field.ballot.drawn - 1));
-    float narrowness = 1.f / (0.1132f * cone.sin + 0.00643f * fabsf(cone.cos) + 1e-6f);
-    return {narrowness * cone.axis, narrowness * cone.cos, 0.f, i < field.ballot.drawn ? fmaxf(cone.weight, 0.f) : 0.f};
-}
-
-template <bool AXIAL> DEVICE float add_band(Cone band, float3 d, float sum) {
-    float3 u = band.axis;
-    float along = fmaf(u.x, d.x, fmaf(u.y, d.y, fmaf(u.z, d.z, AXIAL ? 0.f : -band.cos)));
-    float t = AXIAL ? fabsf(along) - band.cos : along;
-    return fmaf(__saturatef(fmaf(-t, t, 1.f)), band.weight, sum);
-}
-
 template <bool AXIAL> DEVICE void score(const Stage& job) {
     __shared__ Field field;
-    __shared__ float4 points[POINTS];
-    __shared__ float scores[POINTS];
-    const u32 index = blockIdx.x * POINTS + threadIdx.x;
-    const bool owns = threadIdx.x < POINTS && index < job.settings.points;
-    if (threadIdx.x < POINTS) points[threadIdx.x] = owns ? with(spiral_point(job, index), 0.f) : float4{};
+    const float3 point = spiral_point(job.settings, job.spiral, blockIdx.x);
     fetch(job.fields, blockIdx.y, field);
     if (blockIdx.x * POINTS >= job.settings.points) return post_audit(field.ballot, field.tally, job.audits);
-
-    float sums[POINTS] = {};
-    // Registers cannot hold all the points, so two cones share each read of one.
-    for (u32 i = threadIdx.x; i < field.ballot.drawn; i += 2048) {
-        const Cone first = band_of(field, i), second = band_of(field, i + 1024);
-#pragma unroll
-        for (int k = 0; k < POINTS; ++k) {
-            float3 d = xyz(read_again(points + k));
-            sums[k] = add_band<AXIAL>(second, d, add_band<AXIAL>(first, d, sums[k]));
-        }
-    }
-    block_sum(sums, scores);
-    if (owns) field.map[index] = with(xyz(points[threadIdx.x]), scores[threadIdx.x]);
+    score_points<AXIAL>(field, job.settings, blockIdx.x, point);
 }
 
 KERNEL score_directed(Stage job) { score<false>(job); }

@@ -35,22 +35,33 @@ struct Field {
         axes_and_cosines[i] = with(cone.axis, cone.cos);
         sines_and_weights[i] = {cone.sin, cone.weight};
     }
+
+    // The normal of the plane in which the axes lie, or zero. The whole block calls it.
+    DEVICE float3 flat_normal(float* sums) const {
+        float3 u = threadIdx.x < ballot.drawn ? load(threadIdx.x).axis : float3{};
+        block_sum<6>({u.x * u.x, u.x * u.y, u.y * u.y, u.x * u.z, u.y * u.z, u.z * u.z}, sums);
+        const float4 weakest = weakest_axis(sums);
+        return weakest.w < 0.01f ? xyz(weakest) : float3{};
+    }
 };
 static_assert(sizeof(Field) == 192, "see src/cone/cuda.rs");
 
 // A cone as seen from a direction.
 struct Seen {
-    float residual, x, y, cos, cot;
+    float residual, x, y, cos, sin, cot;
 
     DEVICE Seen(Cone cone, const Frame& frame, bool axial) {
         float3 u = frame.of(cone.axis);
         float squared = fmaf(u.x, u.x, fmaf(u.y, u.y, 1e-20f)), inverse = inverse_root(squared);
         bool flip = axial & (u.z < 0.f);
-        float sin = squared * inverse, signed_inverse = flip ? -inverse : inverse;
-        cos = flip ? -u.z : u.z;
-        float sin_residual = fmaf(sin, cone.cos, -(cos * cone.sin)), cos_residual = fmaf(cos, cone.cos, sin * cone.sin);
-        residual = cos_residual > 0.f ? sin_residual * fmaf(cos_residual, -1.f / 3, 4.f / 3) : 2.f;
+        float signed_inverse = flip ? -inverse : inverse;
+        cos = flip ? -u.z : u.z, sin = squared * inverse, residual = against(cone);
         x = u.x * signed_inverse, y = u.y * signed_inverse, cot = cos * inverse;
+    }
+
+    DEVICE float against(Cone cone) const {
+        float sin_residual = fmaf(sin, cone.cos, -(cos * cone.sin)), cos_residual = fmaf(cos, cone.cos, sin * cone.sin);
+        return cos_residual > 0.f ? sin_residual * fmaf(cos_residual, -1.f / 3, 4.f / 3) : 2.f;
     }
 
     DEVICE void curve(float weight, float q, float* hessian) const {
@@ -69,7 +80,7 @@ constexpr int HESSIAN = 0, SCATTER = 3, TOTAL = 6, TOTAL_SQUARES = 7, POINTED = 
 
 template <bool AXIAL> struct Cones {
     static constexpr float FIRST_SCALE = 0.157f, SCORE_REACH = 0.14f, WIDEST_TEST = 0.21f, POINTED_SINE = 0.02f;
-    static constexpr float NEAR = 0.9914f, FLAT = 0.01f, MERGED = 0.3f, CLEARANCE = 0.07f;
+    static constexpr float NEAR = 0.9914f, MERGED = 0.3f, CLEARANCE = 0.07f;
     const Field& field;
     const Settings& settings;
 
@@ -175,13 +186,9 @@ template <bool AXIAL> struct Cones {
     DEVICE float first_scale() const { return fmaxf(FIRST_SCALE, settings.scales.least); }
 
     DEVICE void start_mirror(float side, float3 peak, Fit& fit) const {
-        float3 u = threadIdx.x < votes() ? field.load(threadIdx.x).axis : float3{};
-        block_sum<6>({u.x * u.x, u.x * u.y, u.y * u.y, u.x * u.z, u.y * u.z, u.z * u.z}, fit.sums);
-        if (threadIdx.x != 0) return;
-        float4 weakest = weakest_axis(fit.sums);
-        float3 normal = xyz(weakest);
-        float height = dot(normal, peak);
-        if (!(dot(normal, normal) != 0.f && weakest.w < FLAT && fabsf(height) < MERGED)) return;
+        const float3 normal = field.flat_normal(fit.sums);
+        const float height = dot(normal, peak);
+        if (threadIdx.x != 0 || !(dot(normal, normal) != 0.f && fabsf(height) < MERGED)) return;
         float3 moved = peak + (side * fmaxf(fabsf(height), CLEARANCE) - height) * normal;
         normalise(moved);
         fit.start(moved, 0.f, first_scale());

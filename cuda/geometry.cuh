@@ -11,6 +11,18 @@ DEVICE float4 with(float3 v, float w) { return {v.x, v.y, v.z, w}; }
 DEVICE float3 narrow(double3 v) { return {float(v.x), float(v.y), float(v.z)}; }
 DEVICE float only_if(bool condition, float value) { return condition ? value : 0.f; }
 
+DEVICE double3 operator-(double3 a, double3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+DEVICE float clamp(float x, float least, float most) { return fminf(fmaxf(x, least), most); }
+
+constexpr float ROUNDER = 12582912.f;
+DEVICE float nearest(float x) { return (x + ROUNDER) - ROUNDER; }
+DEVICE u32 rounded(float x) { return __float_as_uint(x + ROUNDER) - __float_as_uint(ROUNDER); }
+
+DEVICE float3 across(float3 u) {
+    float side = sqrtf(u.y * u.y + u.z * u.z);
+    return side < TINY ? float3{-u.y, u.x, 0.f} : float3{0.f, -u.z / side, u.y / side};
+}
+
 DEVICE float inverse_root(float x) {
     float half = -0.5f * x, guess = __uint_as_float(0x5f375a86u - (__float_as_uint(x) >> 1));
     float better = guess * fmaf(half * guess, guess, 1.5f);

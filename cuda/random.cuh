@@ -20,6 +20,11 @@ struct Permutation {
 };
 static_assert(sizeof(Permutation) == 24, "see src/random/permutation.rs");
 
+DEVICE Permutation permutation_of(u32 length, Key key) {
+    const u32 low_bits = max((31 - __clz(max(length, 1u))) / 2, 3);
+    return {key, length, low_bits, max((length + (1 << low_bits) - 1) >> low_bits, 8u), low_bits < 6 ? 16u : 8u};
+}
+
 DEVICE u32 permuted(Permutation p, u32 index) {
     u32 low_bound = 1u << p.low_bits;
     do {
@@ -44,4 +49,14 @@ DEVICE u32 random_point(Key key, u32 counter, const Matrix& points) {
     do row = below(key, attempt, counter, points.rows);
     while (++attempt < ATTEMPTS && !all_finite(point_at(points, row)));
     return row;
+}
+
+DEVICE double3 middle_of(Key key, const Matrix& points) {
+    auto point = [&](u32 counter) { return point_at(points, random_point(key, counter, points)); };
+    auto median = [](double a, double b, double c) {
+        const double middle = fmax(fmin(a, b), fmin(fmax(a, b), c));
+        return isfinite(middle) ? middle + 0. : 0.;
+    };
+    const double3 a = point(0), b = point(1), c = point(2);
+    return {median(a.x, b.x, c.x), median(a.y, b.y, c.y), median(a.z, b.z, c.z)};
 }

@@ -10,9 +10,7 @@ struct Ring {
 };
 
 DEVICE Ring ring_of(Vote vote) {
-    float3 u = vote.axis;
-    float side = sqrtf(u.y * u.y + u.z * u.z);
-    float3 e = side < TINY ? float3{-u.y, u.x, 0.f} : float3{0.f, -u.z / side, u.y / side};
+    float3 u = vote.axis, e = across(u);
     float2 cone = cone_cos_sin(vote.angle);
     return {cone.x * u, cone.y * e, cone.y * cross(e, u)};
 }

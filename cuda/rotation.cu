@@ -133,7 +133,10 @@ struct Vectors {
     DEVICE u32 votes() const { return job.ballot.drawn; }
     DEVICE Law law() const { return disc_law(1.5f); }
     DEVICE void start(u32 slot, Fit& fit) const { job.grid.start(job.peaks, slot, job.scales.least, fit); }
-    DEVICE Match load(u32 i) const { return {__ldg(job.sources + i), __ldg(job.targets + i), __ldg(job.strangers + i)}; }
+
+    DEVICE Match load(u32 i) const {
+        return {__ldg(job.sources + i), __ldg(job.targets + i), __ldg(job.strangers + i)};
+    }
 
     DEVICE void conclude(u32, Fit& fit) const {
         fit.merit = fit.sums[tally::INSIDE] - fmaxf(fit.sums[tally::BEYOND], 0.5f * fit.sums[tally::SHUFFLED]);
@@ -155,10 +158,8 @@ struct Vectors {
             const float q = __saturatef(1.f - t), mass = weight * q;
             const float3 pull = curve(turned, target, mass, q, narrowness, sums + at::HESSIAN);
             add_vector(pull, sums + at::GRADIENT);
-            sums[at::MASS] += mass;
-            sums[at::CORE] += mass * q;
+            add_window(weight, q, sums);
             sums[at::RING] += only_if(is_in_ring(t), weight);
-            sums[at::SQUARES] += mass * weight;
         });
     }
 

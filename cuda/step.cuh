@@ -30,16 +30,28 @@ constexpr u32 MOST_STEPS = 24;
 
 DEVICE bool is_in_ring(float t) { return (t >= 1.f) & (t < RING_END); }
 
+DEVICE void add_window(float weight, float q, float* sums) {
+    const float mass = weight * q;
+    sums[at::MASS] += mass, sums[at::CORE] += mass * q, sums[at::SQUARES] += mass * weight;
+}
+
 struct Law {
     float freedom, target, mass, moment, mass_noise, moment_noise;
 };
 
 DEVICE Law line_law(float freedom) { return {freedom, 0.0542f, 1.3333f, 0.2667f, 2.85f, 0.075f}; }
 DEVICE Law disc_law(float freedom) { return {freedom, 0.107f, 0.4f, 0.1333f, 0.43f, 0.024f}; }
+DEVICE Law ball_law(float freedom) { return {freedom, 0.131f, 0.1684f, 0.0722f, 0.125f, 0.02f}; }
 
 struct Scales {
     float least, most;
     u32 fixed, steps;
+
+    DEVICE Scales narrowing(Law law, const Fit& fit) const {
+        const float mean = fmaxf((fit.sums[at::MASS] - fit.sums[at::CORE]) / fit.sums[at::MASS], 0.f);
+        const float target = fmaxf(fminf(fit.scale * sqrtf(mean / (0.7f * law.target)), most), least);
+        return {target, fmaxf(fit.scale, target), 1, steps};
+    }
 };
 
 DEVICE bool solve(const float (&h)[6], float damping, float3 g, float3& x) {

@@ -66,22 +66,26 @@ template <class IsBad> DEVICE void search(u32 rows, Crew crew, FaultKind kind, T
     if (first != ~0u) atomicMax(&tally->first_fault, ~(u64(kind) << 32 | first));
 }
 
-// Looks at every row, drawn or not, so that errors never depend on the seed. `crew` spans blocks.
-DEVICE void inspect(const Ballot& ballot, Crew crew, Tally* tally) {
-    const Matrix pairs = ballot.pairs, angles = ballot.angles, weights = ballot.weights;
-    const u32 bound = ballot.index_bound;
-        // An absent array has no rows.
-    with_unsigned(pairs.element_size, [&](auto type) {
-        using T = decltype(type);
-        search(pairs.rows, crew, BAD_INDEX, tally,
-               [&](u32 row) { return (pairs.at<T>(row, 0) >= bound) | (pairs.at<T>(row, 1) >= bound); });
-    });
+DEVICE void inspect_angles(const Matrix angles, Crew crew, Tally* tally) {
     with_real(angles, [&](auto type) {
         search(angles.rows, crew, BAD_ANGLE, tally, [&](u32 row) {
             auto angle = widen(angles.at<decltype(type)>(row));
             return isfinite(angle) & !is_angle(angle);
         });
     });
+}
+
+// Looks at every row, drawn or not, so that errors never depend on the seed. `crew` spans blocks.
+DEVICE void inspect(const Ballot& ballot, Crew crew, Tally* tally) {
+    const Matrix pairs = ballot.pairs, weights = ballot.weights;
+    const u32 bound = ballot.index_bound;
+    // An absent array has no rows.
+    with_unsigned(pairs.element_size, [&](auto type) {
+        using T = decltype(type);
+        search(pairs.rows, crew, BAD_INDEX, tally,
+               [&](u32 row) { return (pairs.at<T>(row, 0) >= bound) | (pairs.at<T>(row, 1) >= bound); });
+    });
+    inspect_angles(ballot.angles, crew, tally);
     if (weights.data == nullptr) return;
     with_real(weights, [&](auto type) {
         search(weights.rows, crew, BAD_WEIGHT, tally, [&](u32 row) {

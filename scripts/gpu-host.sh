@@ -9,6 +9,7 @@
 #   test       the tests, with the ignored ones
 #   sanitize   compute-sanitizer's memcheck, racecheck and initcheck, on the tests that match $TESTS
 #   headline   the PyTorch baseline, then rotvote on the same inputs
+#   poses      the PyTorch pose baseline, rotvote on the same inputs, and the scans that have a network
 #   accuracy   error beside time, for classic and cone voting
 #   bench      the criterion benchmarks of the GPU that match $FILTER
 #   sweep      the headline figures for each launch shape in $SHAPES
@@ -21,16 +22,17 @@ pack() {
   built=$(
     cargo build --release --all-features --bins --examples --message-format=json-render-diagnostics &&
       cargo test --release --all-features --no-run --lib --test engine --test cli \
-        --bench voting --bench headline --bench accuracy --message-format=json-render-diagnostics
+        --bench voting --bench headline --bench poses --bench accuracy --message-format=json-render-diagnostics
   )
   sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' <<<"$built" | while read -r path; do
     # The library's own tests are the one rotvote-HASH.
     strip -o "gpu-pack/$(basename "$path" | sed -E 's/^rotvote-[0-9a-f]+$/unit/; s/-[0-9a-f]{16}$//')" "$path"
   done
-  cp -r scripts/gpu-host.sh benches/baseline gpu-pack/
-  cp -r --no-preserve=mode "$data/classic" "$data/planes" gpu-pack/data/
+  cp -r scripts/gpu-host.sh benches/baseline benches/networks.py gpu-pack/
+  cp -r --no-preserve=mode "$data/../reference" gpu-pack/
+  cp -r --no-preserve=mode "$data/classic" "$data/planes" "$data/networks" gpu-pack/data/
   mkdir gpu-pack/data/scans
-  cp -r --no-preserve=mode "$data/scans/scans.json" "$data/scans/clouds" gpu-pack/data/scans/
+  cp -r --no-preserve=mode "$data"/scans/{scans.json,clouds,prepared} gpu-pack/data/scans/
 }
 
 step_test() {
@@ -39,7 +41,7 @@ step_test() {
   ./engine -q
   ./engine --ignored -q --test-threads 1 --nocapture
   ./cli --include-ignored -q --nocapture
-  ./quickstart && ./on_device && ./ground_normal data/planes/kitti_000001.bin
+  ./quickstart && ./object_pose && ./on_device && ./ground_normal data/planes/kitti_000001.bin
 }
 
 step_sanitize() {
@@ -59,6 +61,14 @@ step_sanitize() {
 step_headline() {
   python3 baseline/torch_direction.py inputs --points data/classic/bunny/points.npy
   ./headline --gpu inputs
+}
+
+step_poses() {
+  python3 reference/predict.py bunny_bun000 predicted
+  cp data/networks/bunny/.hydra/config.yaml predicted/
+  python3 baseline/torch_pose.py predicted
+  ./poses --gpu predicted
+  python3 networks.py ./rotvote --device cuda --seeds "${SEEDS:-1}"
 }
 
 step_accuracy() {
@@ -102,5 +112,5 @@ case "${1:-}" in
     tar cz gpu-pack | ssh "${2:?which host?}" \
       'cd "$(mktemp -d)" && trap '\''rm -rf "$PWD"'\'' EXIT && tar xz && gpu-pack/gpu-host.sh run' "${@:3}"
     ;;
-  *) sed -n '2,14s/^# \?//p' "$0" >&2 && exit 2 ;;
+  *) sed -n '2,15s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

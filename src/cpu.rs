@@ -40,6 +40,17 @@ impl Cpu {
         team.run(std::iter::repeat_n((), team.size), tasks, |(), task| work(task));
     }
 
+    /// What `work` returns for each task, in their order.
+    pub fn map<T: Send, U: Default + Send>(
+        &self,
+        tasks: impl ExactSizeIterator<Item = T> + Send,
+        work: impl Fn(T) -> U + Sync,
+    ) -> Vec<U> {
+        let mut results: Vec<_> = std::iter::repeat_with(U::default).take(tasks.len()).collect();
+        self.for_each(tasks.zip(&mut results), |(task, result)| *result = work(task));
+        results
+    }
+
     /// Lends `work` at least `bytes` bytes of zeros.
     pub fn with_scratch<T>(
         &mut self,
@@ -60,19 +71,35 @@ impl Cpu {
         tasks: impl ExactSizeIterator<Item = T> + Send,
         work: impl Fn(&mut [u32], T) + Sync,
     ) -> Result<&[u32]> {
-        let team = Team::of(&self.pool, tasks.len());
-        // The gap keeps two threads' counters off one cache line.
-        let stride = bins + 32;
-        reserve(&mut self.scratch, 4 * stride * team.size)?;
-        let scratch = Scratch(&mut self.scratch).take::<u32>(stride * team.size);
-        team.run(scratch.chunks_mut(stride), tasks, |counts, task| work(&mut counts[..bins], task));
-
-        let (totals, others) = scratch.split_at_mut(stride);
-        for counts in others.chunks(stride) {
-            totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
-        }
-        Ok(&totals[..bins])
+        let counters = stride(bins) * Team::of(&self.pool, tasks.len()).size;
+        reserve(&mut self.scratch, 4 * counters)?;
+        let room = Scratch(&mut self.scratch).take(counters);
+        Ok(Team::of(&self.pool, tasks.len()).count(room, bins, tasks, work))
     }
+
+    /// The room that [`Cpu::count_in`] can use. Beyond eight threads, adding up their counters would
+    /// cost more than sharing the work saves.
+    pub fn counters(&self, bins: usize) -> usize {
+        stride(bins) * Team::of(&self.pool, 8).size
+    }
+
+    /// [`Cpu::count`] in the caller's `room`.
+    pub fn count_in<'r, T>(
+        &self,
+        room: &'r mut [u32],
+        bins: usize,
+        tasks: impl ExactSizeIterator<Item = T> + Send,
+        work: impl Fn(&mut [u32], T) + Sync,
+    ) -> &'r [u32] {
+        let team = Team::of(&self.pool, tasks.len().min(room.len() / stride(bins)));
+        room[..stride(bins) * team.size].fill(0);
+        team.count(room, bins, tasks, work)
+    }
+}
+
+/// The gap keeps two threads' counters off one cache line.
+fn stride(bins: usize) -> usize {
+    bins + 32
 }
 
 /// Makes the first `bytes` bytes of `words` zero, and grows it if need be.
@@ -121,6 +148,28 @@ impl<'a> Team<'a> {
             || ThreadPoolBuilder::new().thread_name(|i| format!("rotvote-{i}")).build().ok();
         let pool = own.get_or_init(start).as_ref();
         Self { pool, size: pool.map_or(1, ThreadPool::current_num_threads).min(tasks) }
+    }
+
+    /// `room` starts with zeros for every thread.
+    fn count<'r, T>(
+        &self,
+        room: &'r mut [u32],
+        bins: usize,
+        tasks: impl Iterator<Item = T> + Send,
+        work: impl Fn(&mut [u32], T) + Sync,
+    ) -> &'r [u32] {
+        let room = &mut room[..stride(bins) * self.size];
+        self.run(room.chunks_mut(stride(bins)), tasks, |counts, task| {
+            work(&mut counts[..bins], task)
+        });
+        let (totals, others) = room.split_at_mut(stride(bins));
+        for counts in others.chunks(stride(bins)) {
+            totals
+                .iter_mut()
+                .zip(counts)
+                .for_each(|(total, count)| *total = total.wrapping_add(*count));
+        }
+        &totals[..bins]
     }
 
     /// One thread to each of `states` takes tasks until none is left. The caller is the first, so

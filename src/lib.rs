@@ -1,5 +1,5 @@
-//! Directions, planes and rotations, found by voting on the GPU or, with the same results, on the
-//! CPU. At run time the GPU path needs only the NVIDIA driver.
+//! Directions, planes, rotations and object poses, found by voting on the GPU or, with the same
+//! results, on the CPU. At run time the GPU path needs only the NVIDIA driver.
 //!
 //! ```
 //! use rotvote::{DirectionOptions, Engine, PairVotes};
@@ -26,7 +26,9 @@
 //! | `io` | yes | The `io` module, which reads and writes files |
 //! | `cli` | no | The `rotvote` command |
 
+mod align;
 mod array;
+mod category;
 mod classic;
 mod cone;
 mod count;
@@ -43,6 +45,7 @@ pub mod io;
 mod limits;
 mod math;
 mod plane;
+mod pose;
 mod quaternion;
 mod queue;
 mod random;
@@ -50,16 +53,21 @@ mod rotation;
 mod sample;
 mod schedule;
 mod sphere;
+mod transform;
 mod votes;
 
+pub use align::{AlignOptions, Coordinates};
 pub use array::{Buffer, DType, Element, Row, Stream, View};
+pub use category::Category;
 pub use classic::Classic;
 pub use direction::DirectionOptions;
 pub use engine::{Device, Engine};
 pub use error::{Error, Result};
 pub use found::{Found, Mode};
 pub use plane::{Plane, PlaneOptions};
+pub use pose::{CentreGrid, Kept, PoseOptions, Predictions, SignsAndSize};
 pub use queue::{Pending, Queue};
 pub use rotation::{Matches, Rotation, RotationOptions};
 pub use sphere::Sphere;
+pub use transform::Pose;
 pub use votes::PairVotes;

@@ -11,6 +11,10 @@ pub(crate) const SPHERE_POINTS: usize = 4_000_000;
 /// Answers of one job.
 pub(crate) const TOP: usize = 32;
 pub(crate) const STEPS: usize = 1 << 16;
+/// Bins of one prediction.
+pub(crate) const BINS: usize = 4096;
+/// Cells of a classic centre grid.
+pub(crate) const CELLS: usize = u32::MAX as usize;
 /// Drawn votes times steps.
 pub(crate) const CANDIDATES: usize = u32::MAX as usize;
 
@@ -48,4 +52,12 @@ pub(crate) fn check_radius(argument: &'static str, radians: f64) -> Result<()> {
         argument,
         format!("{radians} radians; expected more than 0 and at most π (180°)"),
     ))
+}
+
+/// An error unless `metres` is a length whose square is far from the ends of an `f32`.
+pub(crate) fn check_length(argument: &'static str, metres: f64) -> Result<()> {
+    if (1e-6..=1e6).contains(&metres) {
+        return Ok(());
+    }
+    Err(Error::input(argument, format!("{metres}; expected a length from 1e-6 to 1e6")))
 }

@@ -16,6 +16,11 @@ pub(crate) fn dot<T: Copy + Add<Output = T> + Mul<Output = T>>(a: [T; 3], b: [T;
 }
 
 #[inline(always)]
+pub(crate) fn add<T: Copy + Add<Output = T>>(a: [T; 3], b: [T; 3]) -> [T; 3] {
+    [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
+}
+
+#[inline(always)]
 pub(crate) fn sub<T: Copy + Sub<Output = T>>(a: [T; 3], b: [T; 3]) -> [T; 3] {
     [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
 }
@@ -82,6 +87,28 @@ pub(crate) fn is_between(value: f32, start: f32, end: f32) -> bool {
     (value >= start) & (value < end)
 }
 
+/// Adding this to a number below 2²² rounds it, and leaves the integer in the low bits.
+const ROUNDER: f32 = 12_582_912.0;
+
+#[inline(always)]
+pub(crate) fn nearest(x: f32) -> f32 {
+    (x + ROUNDER) - ROUNDER
+}
+
+/// [`nearest`] in two's complement. Unlike a cast, it vectorises.
+#[inline(always)]
+pub(crate) fn rounded(x: f32) -> u32 {
+    (x + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits())
+}
+
+/// CPPF's unit vector at right angles to the unit vector `u`.
+#[inline(always)]
+pub(crate) fn across([x, y, z]: [f32; 3]) -> [f32; 3] {
+    let side = (y * y + z * z).sqrt();
+    let usual = [0.0, -z / side, y / side];
+    if side < TINY { [-y, x, 0.0] } else { usual }
+}
+
 /// `1 / sqrt(x)` to five parts in a million, by two Newton steps from a guess that halves the
 /// exponent. The exact value is slow on a GPU, and the hardware's estimates differ.
 #[inline(always)]
@@ -137,6 +164,10 @@ pub(crate) fn unit(v: [f64; 3]) -> [f64; 3] {
 /// Of `v` and its opposite, the one whose largest component is positive.
 pub(crate) fn upright(v: [f64; 3]) -> [f64; 3] {
     scale(v.into_iter().fold(0f64, |a, b| if b.abs() > a.abs() { b } else { a }).signum(), v)
+}
+
+pub(crate) fn length(v: [f64; 3]) -> f64 {
+    dot(v, v).sqrt()
 }
 
 pub(crate) fn angle_between(a: [f64; 3], b: [f64; 3]) -> f64 {

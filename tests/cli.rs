@@ -4,10 +4,11 @@ mod common;
 
 use std::process::Command;
 
+use common::objects::{Mapped, Predicted, RANGE, SCALE_MEAN, category, distance};
 use common::shapes::{Matched, degrees_apart};
 use common::{Scene, data_for, degrees_between, json, vector};
 use rotvote::io::{read_npy, write_npy};
-use rotvote::{Classic, DirectionOptions, Engine, Sphere};
+use rotvote::{Classic, DirectionOptions, Engine, PoseOptions, Sphere, View};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -160,6 +161,108 @@ fn cones_and_rotations_give_results_and_pictures(device: &str) {
             && labels()[600..].iter().all(|&label| label != 0)
             && labels().contains(&2)
     );
+}
+
+const POSE: &str = "pose --points points.npy --outputs outputs.npy --pairs pairs.npy --normals normals.npy --config config.yaml";
+
+fn poses_come_from_outputs_and_from_coordinates(device: &str) {
+    let (predicted, folder) = (Predicted::new(5000, 0.3, 1), tempfile::tempdir().unwrap());
+    let (file, logits, truth) =
+        (|name: &str| folder.path().join(name), predicted.noisy_logits(1), predicted.truth());
+    let config = format!(
+        "res: 4e-3\nvote_range: [{RANGE}, {RANGE}]\nscale_mean: {SCALE_MEAN:?}\nregress_right: true\ntr_num_bins: 32\nrot_num_bins: 36\n"
+    );
+    std::fs::write(file("config.yaml"), &config).unwrap();
+    write_npy(file("points.npy"), &predicted.surface.points).unwrap();
+    write_npy(file("normals.npy"), &predicted.surface.normals).unwrap();
+    write_npy(file("pairs.npy"), &predicted.pairs).unwrap();
+    write_npy(file("outputs.npy"), View::from(&logits).reshape(&[5000, 141]).unwrap()).unwrap();
+    let run = |line: &str| rotvote(folder.path(), &format!("{line} --device {device} --json"));
+    let labelled = || {
+        read_npy(file("inliers.npy"))
+            .unwrap()
+            .to_vec::<u8>()
+            .unwrap()
+            .iter()
+            .filter(|&&label| label == 1)
+            .count()
+    };
+
+    for (flags, options) in [
+        ("--top 2 --repeat 2", PoseOptions::default().top(2)),
+        (
+            "--method classic --steps 40",
+            PoseOptions::default().classic(Classic::default().steps(40)),
+        ),
+    ] {
+        let printed =
+            run(&format!("{POSE} {flags} --seed 3 --inliers inliers.npy --plot pose.png")).json();
+        let expected = Engine::cpu()
+            .pose(&predicted.with(&logits, &category()), &options.seed(3))
+            .unwrap()
+            .results[0];
+        let pose = &printed["results"][0];
+        assert!(
+            degrees_apart(&[0, 1, 2].map(|row| vector(&pose["rotation"][row])), &expected.rotation)
+                < 1e-9
+        );
+        assert!(distance(vector(&pose["translation"]), expected.translation) < 1e-12);
+        assert!(distance(vector(&pose["size"]), expected.size) < 1e-12 && pose["scale"] == 1.0);
+        assert!(labelled() > 1000 && file("pose.png").exists());
+    }
+
+    let mapped = Mapped::of(truth, predicted.surface.points.clone());
+    let ends: Vec<_> = predicted
+        .pairs
+        .as_flattened()
+        .iter()
+        .map(|&end| mapped.coords[end as usize].map(|x| 0.2 * x))
+        .collect();
+    write_npy(file("coords.npy"), &mapped.coords).unwrap();
+    write_npy(file("ends.npy"), View::from(&ends).reshape(&[5000, 2, 3]).unwrap()).unwrap();
+    for (flags, scale) in
+        [("--coords coords.npy", 0.2), ("--coords ends.npy --pairs pairs.npy --rigid", 1.0)]
+    {
+        let printed =
+            run(&format!("pose --points points.npy {flags} --inliers inliers.npy")).json();
+        assert!(distance(vector(&printed["results"][0]["translation"]), truth.translation) < 1e-5);
+        assert!(
+            (printed["results"][0]["scale"].as_f64().unwrap() - scale).abs() < 1e-5
+                && labelled() > 1900
+        );
+    }
+
+    assert_eq!(
+        run("pose --points points.npy --coords coords.npy --rigid --plot none.svg").status,
+        3
+    );
+    for flags in
+        ["--rigid", "--coords coords.npy", "--method classic --counts counts.npy", "--steps 9"]
+    {
+        assert_eq!(run(&format!("{POSE} {flags}")).status, 2, "{flags}");
+    }
+    for flags in ["", "--outputs outputs.npy", "--coords coords.npy --method classic"] {
+        assert_eq!(run(&format!("pose --points points.npy {flags}")).status, 2, "{flags}");
+    }
+    for (text, words) in [
+        (config.replace("36", "30"), "141 columns; expected 129"),
+        (config.replace("res:", "cell:"), "no key `res`"),
+    ] {
+        std::fs::write(file("config.yaml"), text).unwrap();
+        let run = run(POSE);
+        assert!(run.status == 1 && run.err.contains(words), "{}", run.err);
+    }
+}
+
+#[test]
+fn cpu_poses() {
+    poses_come_from_outputs_and_from_coordinates("cpu");
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn gpu_poses() {
+    poses_come_from_outputs_and_from_coordinates("cuda");
 }
 
 #[test]

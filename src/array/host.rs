@@ -4,6 +4,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use half::slice::HalfFloatSliceExt;
+
 use super::element::{with_real, with_unsigned};
 use super::layout::MAX_RANK;
 use super::view::Place;
@@ -121,14 +123,11 @@ impl<const COLUMNS: usize> Rows<'_, COLUMNS> {
     }
 
     #[inline(always)]
-    fn find<T: bytemuck::Pod>(
-        &self,
-        mut rows: Range<u32>,
-        is_bad: impl Fn(T) -> bool,
-    ) -> Option<u32> {
+    fn find<T: bytemuck::Pod>(&self, rows: Range<u32>, is_bad: impl Fn(T) -> bool) -> Option<u32> {
+        let mut rows = rows.start..rows.end.min(self.len());
         let packed = self.strides[0] == COLUMNS as isize && (COLUMNS == 1 || self.strides[1] == 1);
         if packed && !rows.is_empty() {
-            assert!(rows.end as usize <= self.rows && size_of::<T>() == self.dtype.size());
+            assert!(size_of::<T>() == self.dtype.size());
             // SAFETY: packed rows are contiguous, and the range and the size were checked.
             let values = unsafe {
                 let start = self.data.cast::<T>().add(rows.start as usize * COLUMNS);
@@ -140,5 +139,42 @@ impl<const COLUMNS: usize> Rows<'_, COLUMNS> {
             }
         }
         rows.find(|&row| self.get(row as usize).into_iter().any(&is_bad))
+    }
+}
+
+/// A matrix of real numbers, of any width, that is known to be on the host.
+#[derive(Clone, Copy)]
+pub(crate) struct WideRows<'a> {
+    first: Rows<'a, 1>,
+    columns: usize,
+}
+
+impl<'a> WideRows<'a> {
+    pub fn new(matrix: &Matrix<'a>) -> Result<Self> {
+        let columns = matrix.view().layout.shape()[1];
+        Ok(Self { first: matrix.columns(0, 1).on_host()?, columns })
+    }
+
+    /// Fills `out` with the elements of `row` from the `first`th on.
+    #[inline(always)]
+    #[allow(clippy::useless_conversion)]
+    pub fn floats(&self, row: u32, first: usize, out: &mut [f32]) {
+        let Rows { data, dtype, rows, strides: [down, along], .. } = self.first;
+        assert!((row as usize) < rows && first + out.len() <= self.columns && dtype.is_real());
+        let start = row as isize * down + first as isize * along;
+        // SAFETY: the elements were checked to be within the shape, and are adjacent where `along` is 1.
+        unsafe {
+            let data = data.offset(start * dtype.size() as isize);
+            match (dtype, along) {
+                (DType::F32, 1) => {
+                    out.copy_from_slice(std::slice::from_raw_parts(data.cast(), out.len()))
+                }
+                (DType::F16, 1) => std::slice::from_raw_parts::<half::f16>(data.cast(), out.len())
+                    .convert_to_f32_slice(out),
+                _ => with_real!(dtype, T => for (column, value) in out.iter_mut().enumerate() {
+                    *value = f64::from(data.cast::<T>().offset(column as isize * along).read()) as f32;
+                }),
+            }
+        }
     }
 }

@@ -72,6 +72,35 @@ impl<'a> Matrix<'a> {
         Ok(Self { argument, view })
     }
 
+    /// `count` of its columns, from the `first`th on.
+    pub fn columns(&self, first: usize, count: usize) -> Self {
+        let (shape, strides) = self.view.layout.padded();
+        assert!(first + count <= shape[1]);
+        let layout = Layout::new(&[shape[0], count], &strides[..2]);
+        // SAFETY: every element of those columns is one of this view's.
+        let view = unsafe { self.view.moved((first as isize).wrapping_mul(strides[1]), layout) };
+        Self { view, ..*self }
+    }
+
+    /// The two `[n, 3]` halves of `[n, 2, 3]`, `[n, 6]` or `[2 n, 3]`.
+    pub fn ends(argument: &'static str, view: View<'a>) -> Result<[Self; 2]> {
+        let layout = view.layout.checked(argument)?;
+        let (_, strides) = layout.padded();
+        let (rows, [row, end, column]) = match *layout.shape() {
+            [n, 2, 3] => (n, [strides[0], strides[1], strides[2]]),
+            [1, n, 2, 3] => (n, [strides[1], strides[2], strides[3]]),
+            [n, 3] if n % 2 == 0 => (n / 2, [strides[0].wrapping_mul(2), strides[0], strides[1]]),
+            _ => {
+                let both = Self::new(argument, view, 6, Kind::Real)?;
+                return Ok([0, 3].map(|first| both.columns(first, 3)));
+            }
+        };
+        // SAFETY: as the arms above show, each half lies within the view.
+        let second = unsafe { view.moved(end, layout) };
+        let half = |view| Self::from_parts(argument, view, [rows, 3], [row, column], Kind::Real);
+        Ok([half(view)?, half(second)?])
+    }
+
     pub fn view(&self) -> &View<'a> {
         &self.view
     }

@@ -15,7 +15,7 @@ pub use buffer::Buffer;
 pub(crate) use buffer::zeroed;
 pub(crate) use constant::Constant;
 pub use element::{DType, Element, Row};
-pub(crate) use host::Rows;
+pub(crate) use host::{Rows, WideRows};
 pub(crate) use layout::Layout;
 pub(crate) use matrix::{Kind, Matrix};
 pub use view::{Stream, View};

@@ -150,15 +150,22 @@ impl<'a> View<'a> {
             let problem = format!("from offset {offset} they reach outside the {len} elements");
             return Err(Error::input("strides", problem));
         }
-        let bytes = offset.wrapping_mul(self.dtype.size());
+        // SAFETY: every element of the window is one of this view's.
+        Ok(unsafe { self.moved(offset as isize, layout) })
+    }
+
+    /// # Safety
+    /// Every element that is read through the result must be one of this view's.
+    pub(super) unsafe fn moved(self, elements: isize, layout: Layout) -> Self {
+        let bytes = elements.wrapping_mul(self.dtype.size() as isize);
         let place = match self.place {
-            Place::Host(data) => Place::Host(data.wrapping_add(bytes)),
+            Place::Host(data) => Place::Host(data.wrapping_offset(bytes)),
             Place::Device { address, stream } => {
-                Place::Device { address: address.wrapping_add(bytes as u64), stream }
+                Place::Device { address: address.wrapping_add_signed(bytes as i64), stream }
             }
         };
-        // SAFETY: every element of the window is one of this view's.
-        Ok(unsafe { Self::new(place, self.dtype, layout) })
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(place, self.dtype, layout) }
     }
 
     /// The data's address, or an error for a CPU engine to return.

@@ -14,7 +14,7 @@ use crate::votes::cpu::{Reader, Votes};
 use crate::{Buffer, DType, Found, Mode, Result};
 
 pub(crate) fn elect(cpu: &mut Cpu, election: &Election, ballot: &Ballot) -> Result<Found<Mode>> {
-    election.check(ballot)?;
+    election.check(ballot.drawn)?;
     let (reader, level) = (Reader::new(ballot)?, cpu.level);
     let counts =
         cpu.count(election.bins(), pieces(0..ballot.drawn, TILE as u32), |counts, draws| {

@@ -18,6 +18,7 @@ const ELECT: [Kernel; 3] = [
 ];
 const CANDIDATES: Kernel = Kernel { module: "classic", name: c"candidates" };
 
+pub(crate) const ANSWER_BYTES: usize = size_of::<Answer>();
 /// The size of `Ring` in `cuda/ring.cuh`.
 const RING_BYTES: usize = 36;
 /// A batch whose counts need more than this is split over several launches.
@@ -83,6 +84,8 @@ pub(crate) fn start<'a>(
 pub(crate) struct Poll<'a> {
     election: Election,
     pub roll: Roll<'a>,
+    /// Where in the job's mail the answers start.
+    pub mail_start: usize,
     saved_counts: u64,
 }
 
@@ -93,13 +96,13 @@ impl<'a> Poll<'a> {
         ballots: impl Iterator<Item = Result<Ballot<'a>>>,
     ) -> Result<Self> {
         let checked = ballots
-            .map(|ballot| ballot.and_then(|ballot| election.check(&ballot).map(|()| ballot)));
-        Ok(Self { roll: Roll::admit(job, checked)?, election, saved_counts: 0 })
+            .map(|ballot| ballot.and_then(|ballot| election.check(ballot.drawn).map(|()| ballot)));
+        Ok(Self { roll: Roll::admit(job, checked)?, election, mail_start: 0, saved_counts: 0 })
     }
 
-    /// The answers fill this much at the start of the job's mail.
+    /// The answers fill this much of the job's mail.
     pub fn mail_bytes(&self) -> usize {
-        self.roll.cast.len() * size_of::<Answer>()
+        self.roll.cast.len() * ANSWER_BYTES
     }
 
     /// `winners` is null, or has room for a `u32` for each cast ballot.
@@ -147,7 +150,7 @@ impl<'a> Poll<'a> {
             let parameters = Parameters {
                 only,
                 all,
-                mailbox: mailbox.at(first * size_of::<Answer>()),
+                mailbox: mailbox.at(self.mail_start + first * ANSWER_BYTES),
                 saved_counts: slot(self.saved_counts, count_bytes),
                 winners: slot(winners, 4),
                 ..common
@@ -168,7 +171,7 @@ impl<'a> Poll<'a> {
         ballot: &Ballot,
         number: Option<usize>,
     ) -> Result<Found<Mode>> {
-        let answer = number.map(|number| flight.letter(number * size_of::<Answer>()));
+        let answer = number.map(|number| flight.letter(self.mail_start + number * ANSWER_BYTES));
         self.election.conclude(ballot, &answer.unwrap_or_default(), || {
             let mut counts = zeroed(self.election.bins())?;
             if let Some(number) = number {
@@ -217,8 +220,6 @@ pub(super) fn candidates(
         let launch = Launch { blocks, threads, shared_bytes: tile as usize * RING_BYTES };
         // SAFETY: the ballot was admitted, and `out` has room for all of its candidates.
         unsafe { job.launch(&CANDIDATES, launch, parameters) }?;
-        let mut flight = job.submit()?;
-        flight.wait()?;
-        ballot.verdict(&flight.letter(0))
+        ballot.verdict(&job.answer()?)
     })
 }

@@ -124,8 +124,8 @@ impl Election {
     }
 
     /// An error if a count could overflow.
-    pub fn check(&self, ballot: &Ballot) -> Result<()> {
-        let (drawn, steps, limit) = (ballot.drawn as usize, self.phases.len(), limits::CANDIDATES);
+    pub fn check(&self, votes: u32) -> Result<()> {
+        let (drawn, steps, limit) = (votes as usize, self.phases.len(), limits::CANDIDATES);
         if drawn.checked_mul(steps).is_some_and(|candidates| candidates <= limit) {
             return Ok(());
         }

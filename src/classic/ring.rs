@@ -1,6 +1,6 @@
 //! The circle of candidates that one vote allows. `cuda/ring.cuh` is the same, bit for bit.
 
-use crate::math::{TINY, cone_cos_sin, cross, scale};
+use crate::math::{across, cone_cos_sin, cross, scale};
 use crate::sphere::cpu::{TILE, Tile};
 use crate::votes::cpu::Votes;
 
@@ -17,10 +17,8 @@ impl Rings {
         let empty = [[0.0; TILE]; 3];
         let mut rings = Self { centre: empty, first: empty, second: empty };
         for i in 0..votes.len.min(TILE) {
-            let u @ [x, y, z] = [votes.axes[0][i], votes.axes[1][i], votes.axes[2][i]];
-            let side = (y * y + z * z).sqrt();
-            let usual = [0.0, -z / side, y / side];
-            let e = if side < TINY { [-y, x, 0.0] } else { usual };
+            let u = [votes.axes[0][i], votes.axes[1][i], votes.axes[2][i]];
+            let e = across(u);
             let (cos, sin) = cone_cos_sin(votes.angles[i]);
             let (centre, first, second) = (scale(cos, u), scale(sin, e), scale(sin, cross(e, u)));
             for axis in 0..3 {

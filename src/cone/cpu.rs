@@ -63,7 +63,8 @@ impl<'a> Field<'a> {
         round
     }
 
-    fn add_mirrors(&self, cpu: &Cpu, round: &mut Round) {
+    /// The normal of the plane in which the axes lie, if they do.
+    pub fn flat_normal(&self, cpu: &Cpu) -> Option<[f32; 3]> {
         let first = &self.packs[..self.packs.len().min(WARPS)];
         let scatter = add_up(
             cpu.level,
@@ -74,9 +75,14 @@ impl<'a> Field<'a> {
                 *sums = [x * x, x * y, y * y, x * z, y * z, z * z];
             },
         );
-        let ((normal, share), peak) = (weakest_axis(std::array::from_fn(|k| scatter[k])), round[0]);
+        let (normal, share) = weakest_axis(std::array::from_fn(|k| scatter[k]));
+        (normal != [0.0; 3] && share < FLAT).then_some(normal)
+    }
+
+    fn add_mirrors(&self, cpu: &Cpu, round: &mut Round) {
+        let (Some(normal), peak) = (self.flat_normal(cpu), round[0]) else { return };
         let height = dot(normal, peak.vector());
-        if !(normal != [0.0; 3] && share < FLAT && height.abs() < MERGED) {
+        if height.abs() >= MERGED {
             return;
         }
         for (slot, side) in [(SLOTS - 2, 1.0), (SLOTS - 1, -1.0)] {
@@ -99,7 +105,7 @@ impl<'a> Field<'a> {
     }
 
     /// Each point of the spiral, with its score.
-    fn map(&mut self, cpu: &Cpu, search: &Search) -> Vec<([f32; 3], f32)> {
+    pub fn map(&mut self, cpu: &Cpu, search: &Search) -> Vec<([f32; 3], f32)> {
         let by_warp = (0..WARPS).flat_map(|warp| self.packs.iter().skip(warp).step_by(WARPS));
         for (bands, pack) in self.bands.iter_mut().zip(by_warp) {
             dispatch!(cpu.level, _ => fill_bands(pack, bands));

@@ -51,20 +51,6 @@ pub(crate) struct Stage {
 }
 const _: () = assert!(size_of::<Stage>() == 344);
 
-/// Scratch memory in which each group's items lie one after the other. Returns their addresses.
-pub(crate) fn grouped(job: &mut Job, sizes: impl Iterator<Item = usize>) -> Result<Vec<u64>> {
-    let (mut end, mut most) = (0, 0);
-    let offset = |(item, size): (usize, usize)| {
-        let start = if item % GROUP == 0 { 0 } else { end };
-        end = start + size.next_multiple_of(256);
-        most = most.max(end);
-        start as u64
-    };
-    let offsets: Vec<_> = sizes.enumerate().map(offset).collect();
-    let base = job.scratch(most)?;
-    Ok(offsets.into_iter().map(|offset| base + offset).collect())
-}
-
 impl Field {
     /// With room for no cones.
     pub fn bare(ballot: DeviceBallot) -> Self {
@@ -77,7 +63,7 @@ impl Search {
     pub fn fields(&self, job: &mut Job, ballots: &[DeviceBallot]) -> Result<(Vec<Field>, Fitting)> {
         let (group, map_bytes) = (ballots.len().min(GROUP), 16 * u64::from(self.settings.points));
         let sizes = ballots.iter().map(|ballot| map_bytes as usize + 24 * ballot.drawn as usize);
-        let (maps, tallies) = (grouped(job, sizes)?, job.zeroed(group * TALLY_BYTES)?);
+        let (maps, tallies) = (job.grouped(GROUP, sizes)?, job.zeroed(group * TALLY_BYTES)?);
         let field = |(item, (&ballot, map)): (usize, (&DeviceBallot, u64))| Field {
             ballot,
             map,

@@ -45,39 +45,46 @@ pub(crate) struct Pack {
 }
 
 /// A cone as seen from a direction.
-pub(super) struct Seen {
+pub(crate) struct Seen {
     pub residual: f32,
     /// The way towards the axis, in the direction's frame.
-    towards: [f32; 2],
+    pub towards: [f32; 2],
     /// The cosine and the cotangent of the angle to the axis.
     cos: f32,
+    sin: f32,
     cot: f32,
 }
 
 impl Pack {
     #[inline(always)]
-    pub(super) fn seen(&self, lane: usize, frame: &[[f32; 3]; 3], axial: bool) -> Seen {
+    pub(crate) fn seen(&self, lane: usize, frame: &[[f32; 3]; 3], axial: bool) -> Seen {
         let axis = [self.axis[0][lane], self.axis[1][lane], self.axis[2][lane]];
         let (x, y, z) =
             (fused_dot(axis, frame[0]), fused_dot(axis, frame[1]), fused_dot(axis, frame[2]));
         let squared = x.mul_add(x, y.mul_add(y, 1e-20));
         let inverse = inverse_root(squared);
         let (signed, cos) = if axial & (z < 0.0) { (-inverse, -z) } else { (inverse, z) };
-        let sin = squared * inverse;
-        let sin_residual = sin.mul_add(self.cos[lane], -(cos * self.sin[lane]));
-        let cos_residual = cos.mul_add(self.cos[lane], sin * self.sin[lane]);
-        // Within 2% of the angle up to 50°, which is as far as any sum looks.
-        let near = sin_residual * cos_residual.mul_add(-1.0 / 3.0, 4.0 / 3.0);
-        let residual = if cos_residual > 0.0 { near } else { 2.0 };
-        Seen { residual, towards: [x * signed, y * signed], cos, cot: cos * inverse }
+        let towards = [x * signed, y * signed];
+        let seen = Seen { residual: 0.0, towards, cos, sin: squared * inverse, cot: cos * inverse };
+        Seen { residual: seen.against(self.cos[lane], self.sin[lane]), ..seen }
     }
 }
 
 impl Seen {
+    /// The residual of a cone about the same axis, whose angle has this cosine and sine.
+    #[inline(always)]
+    pub fn against(&self, cos: f32, sin: f32) -> f32 {
+        let sin_residual = self.sin.mul_add(cos, -(self.cos * sin));
+        let cos_residual = self.cos.mul_add(cos, self.sin * sin);
+        // Within 2% of the angle up to 50°, which is as far as any sum looks.
+        let near = sin_residual * cos_residual.mul_add(-1.0 / 3.0, 4.0 / 3.0);
+        if cos_residual > 0.0 { near } else { 2.0 }
+    }
+
     /// Adds to a Hessian. Besides the biweight's own curvature there is that of the cone, which is
     /// all that holds a pointed one sideways.
     #[inline(always)]
-    fn curve(&self, weight: f32, q: f32, hessian: &mut [f32]) {
+    pub fn curve(&self, weight: f32, q: f32, hessian: &mut [f32]) {
         let ([x, y], mass) = (self.towards, weight * q);
         let across = mass * q * below(above(self.residual * self.cot, -1.0), 1.0);
         let along = mass.mul_add(q.mul_add(5.0, -4.0), -across);

@@ -35,10 +35,11 @@ fn launch(job: &mut Job, plan: &Plan, roll: &Roll, letters: &Letters) -> Result<
     for (group, (fields, ballots)) in fields.chunks(GROUP).zip(ballots.chunks(GROUP)).enumerate() {
         let (mut stage, first) = (plan.search.stage(job, fields, fitting)?, group * GROUP);
         let each_cone = Launch::covering(extent(fields).1).rows(fields.len());
+        let rows = ballots.iter().map(|ballot| ballot.rows()).max().unwrap_or(0);
         stage.equal_mass = plan.equal_mass.into();
         // SAFETY: the ballots were admitted, and the fields and letters were sized for them.
         unsafe {
-            job.launch(&DRAW, drawing(ballots.iter().copied()), stage)?;
+            job.launch(&DRAW, drawing(fields.len(), extent(fields).1, rows), stage)?;
             if ballots.iter().any(|ballot| plan.is_weighted(ballot)) {
                 job.launch(&WEIGH, each_cone, stage)?;
             }

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use crate::cone::Search;
 use crate::cone::model::{SCORE_REACH, WIDEST_TEST, tally};
-use crate::fit::verdict::{APART, Candidate, Evidence, choose, resolution};
+use crate::fit::verdict::{APART, Candidate, Evidence, above_chance, choose, resolution};
 use crate::fit::{Fit, Round, Spread, best_of};
 use crate::math::{angle_between, scale};
 use crate::votes::{Audit, Ballot};
@@ -86,8 +86,6 @@ impl Judge<'_> {
             return None;
         }
 
-        let above_chance =
-            |share: f64, chance: f64| ((share - chance) / (1.0 - chance)).clamp(0.0, 1.0);
         let spreads = Spread::of(&fit.sums[HESSIAN..SCATTER], &fit.sums[SCATTER..TOTAL]);
         let standard_error = Spread::angle(&spreads, 1.0, sums[INSIDE] / unit, 2.0);
         let mode = Mode {

@@ -6,7 +6,7 @@ use super::sum::SEGMENT;
 use super::{Round, SLOTS, Sums};
 use crate::Result;
 use crate::gpu::{Flight, Job, Kernel, Launch, Mailbox};
-use crate::votes::{Audit, Ballot};
+use crate::votes::Audit;
 
 /// The size of `WeightedTally` in `cuda/fit.cuh`.
 pub(crate) const TALLY_BYTES: usize = 32;
@@ -82,12 +82,9 @@ impl Fitting {
     }
 }
 
-/// The grid that `draw_all` in `cuda/fit.cuh` needs for these ballots.
-pub(crate) fn drawing<'b, 'a: 'b>(ballots: impl Iterator<Item = &'b Ballot<'a>>) -> Launch {
-    let (items, threads) = ballots.fold((0, 1), |(items, most), ballot| {
-        (items + 1, ballot.drawn.max(ballot.rows() / 8).max(most))
-    });
-    Launch { blocks: [2 * threads.div_ceil(256).min(2048), items], threads: 256, shared_bytes: 0 }
+/// The grid that `draw_all` in `cuda/fit.cuh` needs for `items` that draw and have at most this many rows.
+pub(crate) fn drawing(items: usize, drawn: u32, rows: u32) -> Launch {
+    Launch::of(2 * drawn.max(rows / 8).div_ceil(256).clamp(1, 2048), 256).rows(items)
 }
 
 /// A job's mail: its audits, or other letters of as many bytes, and then each item's rounds.

@@ -22,7 +22,7 @@ pub(crate) use fork::FORKS;
 pub(crate) use spread::Spread;
 pub(crate) use step::{Law, Scales};
 pub(crate) use sum::{
-    Lanes, WARP, WARPS, add_product, add_up, add_vector, at_lane, fold, set_lane,
+    Lanes, SEGMENT, WARP, WARPS, add_product, add_up, add_vector, at_lane, fold, set_lane,
 };
 
 use crate::cpu::Cpu;
@@ -44,6 +44,15 @@ pub(crate) mod at {
     pub const RING: usize = 11;
     pub const SQUARES: usize = 12;
     pub const END: usize = 13;
+
+    /// Adds a vote to the sums from `MASS` on, but for the ring.
+    #[inline(always)]
+    pub fn add_window(weight: f32, q: f32, sums: &mut [f32]) {
+        let mass = weight * q;
+        sums[MASS] += mass;
+        sums[CORE] += mass * q;
+        sums[SQUARES] += mass * weight;
+    }
 }
 pub(crate) const RING_END: f32 = 2.25;
 
@@ -51,15 +60,16 @@ pub(crate) const RING_END: f32 = 2.25;
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(crate) struct Fit {
-    /// A point of a plane.
+    /// A point of a plane, or the one about which a similarity turns.
     pub anchor: [f64; 3],
-    /// A direction; a normal and the plane's extent; or a quaternion.
+    /// A direction; a normal and the plane's extent; a quaternion; a centre; or an up axis.
     pub value: [f32; 4],
-    /// The way in which a plane is narrowest, or the axis about which a rotation is least sure.
+    /// The way in which a plane is narrowest, or the axis about which a rotation is least sure; a right
+    /// axis; or the coordinates of a similarity's anchor.
     pub weakest: [f32; 3],
     pub scale: f32,
-    /// The step in which a cloud's depth is quantised, or 0. On the GPU, a fork that has not yet
-    /// parted keeps its side here.
+    /// The step in which a cloud's depth is quantised, or 0; or a similarity's coordinate units to
+    /// the metre. On the GPU, a fork that has not yet parted keeps its side here.
     pub grain: f32,
     /// Chooses the round's best fit.
     pub merit: f32,

@@ -13,7 +13,7 @@ use crate::math::{dot, scale};
 pub(crate) struct Law {
     /// The votes that an answer can always fit exactly.
     freedom: f32,
-    /// That mean for Gaussian noise of a quarter of the scale.
+    /// That mean for Gaussian noise of a quarter of the scale, or a little less in space.
     target: f32,
     /// The outliers' parts of the sums of `q` and `q t`, for each unit of the ring.
     mass: f32,
@@ -47,12 +47,24 @@ impl Law {
             moment_noise: 0.024,
         }
     }
+
+    /// Residuals are vectors in space.
+    pub const fn ball(freedom: f32) -> Self {
+        Self {
+            freedom,
+            target: 0.131,
+            mass: 0.1684,
+            moment: 0.0722,
+            mass_noise: 0.125,
+            moment_noise: 0.02,
+        }
+    }
 }
 
 /// The bounds of a scale, and of the steps taken to find it. With `fixed`, it goes to the lower one
 /// whatever the data says.
 #[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub(crate) struct Scales {
     pub least: f32,
     pub most: f32,
@@ -61,6 +73,14 @@ pub(crate) struct Scales {
 }
 
 impl Scales {
+    /// Bounds that take a fit down to `most` whatever the data says, and on towards `least` as far as
+    /// its residuals allow. That suits a network's errors, which fill any window unevenly.
+    pub fn narrowing(self, law: &Law, fit: &Fit, sums: &Sums) -> Self {
+        let mean = ((sums[at::MASS] - sums[at::CORE]) / sums[at::MASS]).max(0.0);
+        let least = (fit.scale * (mean / (0.7 * law.target)).sqrt()).min(self.most).max(self.least);
+        Self { least, most: fit.scale.max(least), fixed: 1, ..self }
+    }
+
     /// For angles: from `least` to 34°, or four times the `noise` that the caller knows.
     pub fn of_angles(least: f32, noise: Option<f64>) -> crate::Result<Self> {
         const MOST: f32 = 0.6;

@@ -3,7 +3,7 @@
 use crate::{Result, limits};
 
 /// An answer with this share of another's score is about as good.
-const RIVAL: f64 = 0.85;
+pub(crate) const RIVAL: f64 = 0.85;
 
 /// Answers farther apart than this are distinct however unsure they are, and one that is less sure
 /// than this is one of many equals: 10°.
@@ -19,6 +19,11 @@ pub(crate) fn resolution(errors: [f64; 2], scales: [f64; 2], blur: f64) -> f64 {
 pub(crate) fn rounds(top: usize) -> Result<usize> {
     limits::check_positive("top", top.min(limits::TOP), "answers", limits::TOP)
         .map(|top| top as usize)
+}
+
+/// How far `share` lies on the way from `chance` to 1.
+pub(crate) fn above_chance(share: f64, chance: f64) -> f64 {
+    ((share - chance) / (1.0 - chance)).clamp(0.0, 1.0)
 }
 
 /// The weight that agrees with a fit, against what chance would give.

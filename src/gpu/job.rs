@@ -1,5 +1,6 @@
 //! Queues one job's copies and kernels on a stream.
 
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
@@ -25,7 +26,11 @@ pub(crate) struct Launch {
 impl Launch {
     /// One thread for each of `items`.
     pub fn covering(items: u32) -> Self {
-        Self { blocks: [items.div_ceil(256), 1], threads: 256, shared_bytes: 0 }
+        Self::of(items.div_ceil(256), 256)
+    }
+
+    pub fn of(blocks: u32, threads: u32) -> Self {
+        Self { blocks: [blocks, 1], threads, shared_bytes: 0 }
     }
 
     /// The same for each of `rows` items.
@@ -59,6 +64,13 @@ impl Gpu {
             Job { gpu: self, flight, schedule, chosen, producers: Vec::new(), staged: 0, current };
         chosen.map_or(Ok(()), |stream| job.check_stream("stream", stream))?;
         Ok(job)
+    }
+
+    /// Makes `memory` zero, and waits.
+    pub fn clear(&self, memory: &Memory) -> Result<()> {
+        let mut job = self.begin(Schedule::Now)?;
+        job.clear(memory)?;
+        job.submit()?.wait()
     }
 }
 
@@ -94,6 +106,25 @@ impl Job<'_> {
         self.flight.workspace().scratch.take(&self.gpu.context, bytes, |_| Ok(()))
     }
 
+    /// Scratch memory in which each `group` of items lie one after the other, where the group before
+    /// them lay. Returns their addresses.
+    pub fn grouped(
+        &mut self,
+        group: usize,
+        sizes: impl Iterator<Item = usize>,
+    ) -> Result<Vec<u64>> {
+        let (mut end, mut most) = (0, 0);
+        let offset = |(item, size): (usize, usize)| {
+            let start = if item % group == 0 { 0 } else { end };
+            end = start + size.next_multiple_of(256);
+            most = most.max(end);
+            start as u64
+        };
+        let offsets: Vec<_> = sizes.enumerate().map(offset).collect();
+        let base = self.scratch(most)?;
+        Ok(offsets.into_iter().map(|offset| base + offset).collect())
+    }
+
     /// Memory that is zero, and that every kernel which uses it must leave zero.
     pub fn zeroed(&mut self, bytes: usize) -> Result<u64> {
         let stream = self.stream()?;
@@ -102,6 +133,14 @@ impl Job<'_> {
 
     pub fn clear(&mut self, memory: &Memory) -> Result<()> {
         clear(memory, self.stream()?)
+    }
+
+    /// # Safety
+    /// `range` must be scratch memory of this job.
+    pub unsafe fn clear_scratch(&mut self, range: Range<u64>) -> Result<()> {
+        let (stream, bytes) = (self.stream()? as _, (range.end - range.start) as usize);
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemsetD8Async(range.start, 0, bytes, stream)) }
     }
 
     /// The address of a copy of `data` that is made once and kept in `copy`.
@@ -201,6 +240,13 @@ impl Job<'_> {
                 null_mut()
             ))
         }
+    }
+
+    /// Submits, waits, and reads the first letter.
+    pub fn answer<T: Pod>(self) -> Result<T> {
+        let mut flight = self.submit()?;
+        flight.wait()?;
+        Ok(flight.letter(0))
     }
 
     pub fn submit(mut self) -> Result<Flight> {

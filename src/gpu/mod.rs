@@ -55,6 +55,10 @@ impl Gpu {
         &self.context.description
     }
 
+    pub fn multiprocessors(&self) -> u32 {
+        self.context.multiprocessors
+    }
+
     /// The blocks that `shape` asks for on this GPU.
     pub fn blocks(&self, shape: Shape) -> u32 {
         self.context.multiprocessors * shape.blocks_per_multiprocessor

@@ -3,12 +3,14 @@
 //! No reader allocates more than the file's real size warrants, whatever its header promises.
 
 mod cloud;
+mod config;
 mod npy;
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 pub use cloud::{Cloud, read_cloud};
+pub use config::read_config;
 pub use npy::{read_npy, write_npy};
 
 use crate::{Error, Result};

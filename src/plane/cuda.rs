@@ -8,7 +8,7 @@ use crate::array::Matrix;
 use crate::array::cuda::DeviceMatrix;
 use crate::classic::cuda::Poll;
 use crate::cone::Search;
-use crate::cone::cuda::{Field, GROUP, extent, grouped};
+use crate::cone::cuda::{Field, GROUP, extent};
 use crate::fit::MOST_STEPS;
 use crate::fit::cuda::{Fitting, Letters};
 use crate::gpu::{Gpu, Job, Kernel, Launch};
@@ -108,7 +108,7 @@ pub(super) fn start<'a>(
 fn clouds(job: &mut Job, plan: &Plan, roll: &Roll, fields: &[Field]) -> Result<Vec<Cloud>> {
     let ballots = || roll.voters().map(|(_, ballot)| ballot);
     let samples =
-        grouped(job, ballots().map(|ballot| POINT_BYTES * plan.sampled(ballot) as usize))?;
+        job.grouped(GROUP, ballots().map(|ballot| POINT_BYTES * plan.sampled(ballot) as usize))?;
     let cloud = |((ballot, &field), points): ((&Ballot, &Field), u64)| {
         let order = Permutation::new(ballot.points().rows(), plan.key);
         Cloud { field, order, points, count: plan.sampled(ballot), unused: 0 }

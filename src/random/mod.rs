@@ -49,4 +49,12 @@ impl Key {
             }
         }
     }
+
+    /// An origin among a cloud's points, which a few strays do not move: on each axis, the median of
+    /// three random ones.
+    pub fn middle(self, points: &Rows<3>) -> [f64; 3] {
+        let [a, b, c] = [0, 1, 2].map(|counter| self.point(counter, points));
+        let median = |k: usize| a[k].min(b[k]).max(a[k].max(b[k]).min(c[k]));
+        [0, 1, 2].map(|k| if median(k).is_finite() { median(k) + 0.0 } else { 0.0 })
+    }
 }

@@ -57,6 +57,13 @@ impl Permutation {
         }
     }
 
+    /// The first `count` entries.
+    pub fn first(&self, count: u32) -> Vec<u32> {
+        let mut entries = vec![0; count.min(self.length) as usize];
+        self.fill(0, &mut entries);
+        entries
+    }
+
     #[inline(always)]
     fn two_rounds(&self, round: u32, index: u32) -> u32 {
         let low_bound = 1 << self.low_bits;

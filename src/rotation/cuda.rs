@@ -127,7 +127,7 @@ impl Stage {
 
         // SAFETY: the caller's promise, and each launch follows those that it reads from.
         unsafe {
-            job.launch(&DRAW, drawing(std::iter::once(ballot)), stage)?;
+            job.launch(&DRAW, drawing(1, matches, ballot.rows()), stage)?;
             if ballot.is_weighted() {
                 job.launch(&WEIGH, Launch::covering(matches), stage)?;
             }
@@ -171,8 +171,6 @@ pub(super) fn inliers(gpu: &Gpu, item: &Item, rows: [[f32; 3]; 3], band: f32) ->
         };
         // SAFETY: the item was admitted, and `out` has a byte for each match.
         unsafe { job.launch(&INLIERS, Launch::covering(ballot.drawn), parameters) }?;
-        let mut flight = job.submit()?;
-        flight.wait()?;
-        ballot.verdict(&flight.letter(0))
+        ballot.verdict(&job.answer()?)
     })
 }

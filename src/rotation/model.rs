@@ -96,10 +96,8 @@ impl Model for Vectors<'_> {
                 let mass = weight * q;
                 let pull = curve(turned, target, mass, q, narrowness, &mut sums[at::HESSIAN..]);
                 add_vector(pull, &mut sums[at::GRADIENT..]);
-                sums[at::MASS] += mass;
-                sums[at::CORE] += mass * q;
+                at::add_window(weight, q, sums);
                 sums[at::RING] += only_if(is_between(t, 1.0, RING_END), weight);
-                sums[at::SQUARES] += mass * weight;
             },
         )
     }

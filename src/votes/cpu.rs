@@ -36,8 +36,14 @@ impl Votes {
 
 /// The bounds are rounded to f32, outwards as it happens, so that an f32 of -π or 2π passes.
 #[inline(always)]
-fn is_angle(angle: f64) -> bool {
+pub(crate) fn is_angle(angle: f64) -> bool {
     (angle >= f64::from(-PI as f32)) & (angle <= f64::from(TAU as f32))
+}
+
+#[inline(always)]
+fn bad_angle(angles: &Rows<1>, rows: Range<u32>) -> Option<Fault> {
+    let row = angles.find_real(rows, |angle| angle.is_finite() & !is_angle(angle))?;
+    Some(Fault { kind: Fault::ANGLE, row, value: angles.reals(row)[0].to_bits() })
 }
 
 struct Columns<'a> {
@@ -71,6 +77,17 @@ impl<'a> Reader<'a> {
         };
         let (order, drawn, rows) = (ballot.order, ballot.drawn, ballot.rows());
         Ok(Self { points, given, order, drawn, rows, audit: Mutex::default() })
+    }
+
+    /// Looks at every row of `ballot` for errors, and at every row of `angles`, in place of reading it.
+    pub fn check(ballot: &Ballot<'a>, angles: &[Rows<1>]) -> Result<()> {
+        let given = Self::new(ballot)?.given.and_then(|given| given.inspect(0..u32::MAX));
+        let angle = angles
+            .iter()
+            .filter_map(|angles| bad_angle(angles, 0..u32::MAX))
+            .min_by_key(|fault| fault.row);
+        let fault = given.into_iter().chain(angle).min().unwrap_or_default();
+        ballot.verdict(&Audit { fault, ..Audit::default() })
     }
 
     /// Reads up to [`TILE`] `draws`, and looks at the same share of all rows for errors.
@@ -163,11 +180,9 @@ impl Columns<'_> {
             let value = if i >= self.index_bound.into() { i } else { j };
             return Some(Fault { kind: Fault::INDEX, row, value });
         }
-        let is_bad = |angle: f64| angle.is_finite() & !is_angle(angle);
-        if let Some(angles) = &self.angles
-            && let Some(row) = angles.find_real(rows.clone(), is_bad)
+        if let Some(fault) = self.angles.as_ref().and_then(|angles| bad_angle(angles, rows.clone()))
         {
-            return Some(Fault { kind: Fault::ANGLE, row, value: angles.reals(row)[0].to_bits() });
+            return Some(fault);
         }
         let weights = self.weights.as_ref()?;
         let row = weights.find_real(rows, |weight| weight.is_finite() & (weight < 0.0))?;

@@ -60,6 +60,15 @@ impl<'a> Given<'a> {
         Self { vectors, pairs: None, angles: None, weights: None }
     }
 
+    /// Arrays that are only to be checked. `weights` may have any number of rows.
+    pub fn to_check(
+        points: Matrix<'a>,
+        pairs: Option<Matrix<'a>>,
+        weights: Option<Matrix<'a>>,
+    ) -> Self {
+        Self { pairs, weights, ..Self::of(points) }
+    }
+
     /// The array that has a row for each vote.
     fn leading(&self) -> &Matrix<'a> {
         self.pairs.as_ref().unwrap_or(&self.vectors)

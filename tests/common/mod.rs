@@ -1,6 +1,7 @@
 //! Generated votes, and the real data's location. The benchmarks use this too.
 #![allow(dead_code)]
 
+pub mod objects;
 pub mod shapes;
 
 use std::f64::consts::{PI, TAU};

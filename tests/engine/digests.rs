@@ -3,9 +3,12 @@
 
 use std::fmt::{Debug, Write};
 
-use rotvote::{Classic, Device, DirectionOptions, Engine, PlaneOptions, RotationOptions, Sphere};
+use rotvote::{
+    Classic, Device, DirectionOptions, Engine, PlaneOptions, PoseOptions, RotationOptions, Sphere,
+};
 
 use crate::common::Scene;
+use crate::common::objects::{Mapped, Predicted, category};
 use crate::common::shapes::Matched;
 use crate::with_counts;
 
@@ -88,6 +91,19 @@ fn digests(engine: &mut Engine) -> String {
         "rotation",
         &engine.rotation(&matched.matches(), &RotationOptions::default()).unwrap(),
     );
+    let predicted = Predicted::new(20_000, 0.5, 14);
+    let logits = predicted.noisy_logits(15);
+    let (predictions, options) =
+        (predicted.with(&logits, &category()), PoseOptions::default().seed(2));
+    let grid = engine.centre_grid(&predictions, &options).unwrap();
+    add_printed("centre grid", &grid.votes.to_vec::<f32>().unwrap());
+    add_printed("pose", &engine.pose(&predictions, &options).unwrap());
+    add_printed(
+        "pose classic",
+        &engine.pose(&predictions, &options.classic(Classic::default())).unwrap(),
+    );
+    let mapped = Mapped::new(20_000, 0.01, 0.9, 16);
+    add_printed("align", &engine.align(&mapped.coordinates(), &Default::default()).unwrap());
     text
 }
 

@@ -22,6 +22,7 @@ macro_rules! on_both {
 
 #[cfg(feature = "io")]
 mod accuracy;
+mod alignments;
 mod bad_input;
 mod batches;
 mod classic;
@@ -34,6 +35,8 @@ mod digests;
 mod large;
 mod layouts;
 mod planes;
+mod pose_stages;
+mod poses;
 mod randperm;
 #[cfg(feature = "io")]
 mod recorded;
@@ -43,8 +46,9 @@ mod rotations;
 mod streams;
 
 use rotvote::{
-    Classic, Device, DirectionOptions, Engine, Error, Found, Matches, Mode, PairVotes, Plane,
-    PlaneOptions, Result, Rotation, RotationOptions, View,
+    AlignOptions, Classic, Coordinates, Device, DirectionOptions, Engine, Error, Found, Matches,
+    Mode, PairVotes, Plane, PlaneOptions, Pose, PoseOptions, Predictions, Result, Rotation,
+    RotationOptions, View,
 };
 
 #[cfg(feature = "cuda")]
@@ -87,14 +91,41 @@ fn planes<'a>(
 #[track_caller]
 fn rotations(engine: &mut Engine, matches: &Matches, options: &RotationOptions) -> Vec<Rotation> {
     let found = answers(engine, |engine| engine.rotation(matches, options));
-    for &Rotation { rotation, quaternion: [x, y, z, w], .. } in &found {
-        let sin = common::dot([x, y, z], [x, y, z]).sqrt();
-        let same =
-            common::shapes::turn([x, y, z].map(|part| part / sin.max(1e-300)), 2.0 * sin.atan2(w));
-        approx::assert_abs_diff_eq!(rotation.as_flattened(), same.as_flattened(), epsilon = 1e-12);
-        assert!(w >= 0.0 && (sin.hypot(w) - 1.0).abs() < 1e-12);
-    }
+    found.iter().for_each(|found| assert_same_turn(&found.rotation, found.quaternion));
     found
+}
+
+#[track_caller]
+fn assert_same_turn(rotation: &[[f64; 3]; 3], [x, y, z, w]: [f64; 4]) {
+    let sin = common::dot([x, y, z], [x, y, z]).sqrt();
+    let same =
+        common::shapes::turn([x, y, z].map(|part| part / sin.max(1e-300)), 2.0 * sin.atan2(w));
+    approx::assert_abs_diff_eq!(rotation.as_flattened(), same.as_flattened(), epsilon = 1e-12);
+    assert!(w >= 0.0 && (sin.hypot(w) - 1.0).abs() < 1e-12);
+}
+
+/// Its rotation is one, and nothing in it is NaN or infinite.
+fn assert_sound(pose: &Pose) {
+    assert_same_turn(&pose.rotation, pose.quaternion());
+    let printed = format!("{pose:?}");
+    assert!(!printed.contains("NaN") && !printed.contains("inf") && pose.scale > 0.0, "{printed}");
+    assert!((0.0..=1.0).contains(&pose.score) && (0.0..=1.0).contains(&pose.support));
+}
+
+#[track_caller]
+fn poses(engine: &mut Engine, predictions: &Predictions, options: &PoseOptions) -> Vec<Pose> {
+    answers(engine, |engine| engine.pose(predictions, options))
+        .into_iter()
+        .inspect(assert_sound)
+        .collect()
+}
+
+#[track_caller]
+fn alignments(engine: &mut Engine, coordinates: &Coordinates, options: &AlignOptions) -> Vec<Pose> {
+    answers(engine, |engine| engine.align(coordinates, options))
+        .into_iter()
+        .inspect(assert_sound)
+        .collect()
 }
 
 fn with_counts(classic: Classic) -> DirectionOptions {

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{ArgGroup, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
-/// Finds directions, planes and rotations by voting, on the GPU or the CPU.
+/// Finds directions, planes, rotations and object poses by voting, on the GPU or the CPU.
 #[derive(Parser)]
 #[command(name = "rotvote", version)]
 #[command(after_help = "Exit status: 0 done, 1 error, 2 usage, 3 no consensus.")]
@@ -24,6 +24,8 @@ pub enum Command {
     Plane(Plane),
     /// Find the rotation that takes most source vectors to their targets
     Rotation(Rotation),
+    /// Find an object's rotation, position and size, from a network's output or object coordinates
+    Pose(Pose),
 }
 
 impl Args {
@@ -47,6 +49,14 @@ impl Args {
                 vec![("--near", args.prior.near.is_some())],
             ),
             Command::Rotation(args) => (&args.voting, Vec::new(), vec![("rotation", true)]),
+            Command::Pose(args) if args.classic.counts.is_some() => Self::command()
+                .error(ErrorKind::ArgumentConflict, "--counts is for direction and plane")
+                .exit(),
+            Command::Pose(args) => (
+                &args.voting,
+                args.classic.given().to_vec(),
+                vec![("--coords", args.coords.is_some())],
+            ),
         };
         let (misplaced, needed) = match voting.method {
             Method::Cone => (classic_flags, "classic"),
@@ -135,6 +145,45 @@ pub struct Rotation {
 }
 
 #[derive(clap::Args)]
+#[command(group = ArgGroup::new("votes").required(true))]
+pub struct Pose {
+    /// The cloud: NPY or KITTI .bin
+    #[arg(long, value_name = "CLOUD")]
+    pub points: PathBuf,
+    /// A CPPF network's logits for each pair, or nine plain values
+    #[arg(long, value_name = "NPY", group = "votes", requires_all = ["pairs", "normals", "config"])]
+    pub outputs: Option<PathBuf>,
+    /// Each point's position in the object's frame; with --pairs, those of both ends of each pair
+    #[arg(long, value_name = "NPY", group = "votes")]
+    pub coords: Option<PathBuf>,
+    /// Indices into the cloud, of shape [n, 2]
+    #[arg(long, value_name = "NPY")]
+    pub pairs: Option<PathBuf>,
+    /// The normals that the network saw
+    #[arg(long, value_name = "NPY", conflicts_with = "coords")]
+    pub normals: Option<PathBuf>,
+    /// The network's .hydra/config.yaml
+    #[arg(long, value_name = "YAML", conflicts_with = "coords")]
+    pub config: Option<PathBuf>,
+    /// The coordinates are in metres; the same as --scale 1
+    #[arg(long, conflicts_with_all = ["outputs", "scale"])]
+    pub rigid: bool,
+    /// The length of a unit of the coordinates [default: from the data]
+    #[arg(long, value_name = "METRES", value_parser = length, conflicts_with = "outputs")]
+    pub scale: Option<f64>,
+    /// A weight for each point; with --coords and --pairs, for each pair
+    #[arg(long, value_name = "NPY")]
+    pub weights: Option<PathBuf>,
+    /// Write, for each point, the number of the first pose that it supports, or 0
+    #[arg(long, value_name = "OUT.npy")]
+    pub inliers: Option<PathBuf>,
+    #[command(flatten)]
+    pub voting: Voting,
+    #[command(flatten)]
+    pub classic: ClassicFlags,
+}
+
+#[derive(clap::Args)]
 pub struct Prior {
     /// Look only near this direction, such as gravity
     #[arg(long, value_name = "x,y,z", value_parser = vector, allow_hyphen_values = true)]
@@ -164,7 +213,7 @@ pub struct Voting {
     /// The most results to print
     #[arg(long, value_name = "K", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub top: u32,
-    /// How many votes count; for a plane, `all` is a pair for each point [default: 10000; rotation: all]
+    /// How many votes count; for a plane, `all` is a pair for each point [default: 10000; --coords: 32768; rotation: all]
     #[arg(long, value_name = "N|all", value_parser = subsample)]
     pub subsample: Option<usize>,
     /// Chooses the votes
@@ -173,7 +222,7 @@ pub struct Voting {
     /// Time N warm calls, with the inputs on the device and the answer on the host
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000_000))]
     pub repeat: Option<u32>,
-    /// Draw an equal-area map of the votes, with the results marked, as .png or .svg
+    /// Draw the results over a map of the votes, or a pose over its cloud, as .png or .svg
     #[arg(long, value_name = "FILE", value_parser = picture)]
     pub plot: Option<PathBuf>,
 }
@@ -190,7 +239,7 @@ pub struct ClassicFlags {
     /// The radius of each sphere point's cap [default: 1.5]
     #[arg(long, value_name = "DEG", value_parser = degrees)]
     pub tolerance: Option<f64>,
-    /// Write each sphere point's count to this file
+    /// Write each sphere point's count to this file (direction and plane)
     #[arg(long, value_name = "OUT.npy")]
     pub counts: Option<PathBuf>,
 }

@@ -32,11 +32,11 @@ impl Arrays {
     }
 }
 
-fn read(path: &Option<PathBuf>) -> Result<Option<Buffer>> {
+pub fn read(path: &Option<PathBuf>) -> Result<Option<Buffer>> {
     path.as_ref().map(read_npy).transpose()
 }
 
-fn upload(engine: &mut Engine, array: &Option<Buffer>) -> Result<Option<Buffer>> {
+pub fn upload(engine: &mut Engine, array: &Option<Buffer>) -> Result<Option<Buffer>> {
     array.as_ref().map(|array| engine.upload(array)).transpose()
 }
 
@@ -138,14 +138,14 @@ pub fn rotation(args: &args::Rotation) -> Result<Outcome> {
 }
 
 /// `options`, with `value` set if its flag was given.
-fn given<O, T>(options: O, value: Option<T>, set: impl FnOnce(O, T) -> O) -> O {
+pub fn given<O, T>(options: O, value: Option<T>, set: impl FnOnce(O, T) -> O) -> O {
     match value {
         Some(value) => set(options, value),
         None => options,
     }
 }
 
-fn open(choice: DeviceChoice) -> Result<Engine> {
+pub fn open(choice: DeviceChoice) -> Result<Engine> {
     let engine = match choice {
         DeviceChoice::Auto => Engine::auto()?,
         DeviceChoice::Cpu => Engine::cpu(),
@@ -158,7 +158,7 @@ fn open(choice: DeviceChoice) -> Result<Engine> {
 }
 
 /// The classic settings, if `--method classic` was given.
-fn classic(voting: &Voting, flags: &ClassicFlags) -> Result<Option<Classic>> {
+pub fn classic(voting: &Voting, flags: &ClassicFlags) -> Result<Option<Classic>> {
     let sphere = flags.sphere.map(|points| Sphere::fibonacci(points as usize)).transpose()?;
     let classic = given(Classic::default(), sphere, Classic::sphere);
     let classic = given(classic, flags.steps.map(|steps| steps as usize), Classic::steps);
@@ -179,7 +179,7 @@ fn counted<T>(
 }
 
 /// Writes, for each row, the number of the first result whose mask has it.
-fn label<T>(
+pub fn label<T>(
     path: &Option<PathBuf>,
     rows: usize,
     found: &Found<T>,
@@ -209,7 +209,7 @@ fn plot<T: Describe>(
 }
 
 /// Times `job` if asked to, and reports.
-fn finish<T: Describe>(
+pub fn finish<T: Describe>(
     engine: &mut Engine,
     voting: &Voting,
     found: &Found<T>,

@@ -1,10 +1,13 @@
 //! The `rotvote` command.
 
 mod args;
+mod boxes;
+mod canvas;
 mod doctor;
 mod jobs;
 mod map;
 mod picture;
+mod pose;
 mod report;
 
 use std::io::{ErrorKind, Write};
@@ -27,6 +30,7 @@ fn main() -> ExitCode {
         Command::Direction(args) => jobs::direction(&args),
         Command::Plane(args) => jobs::plane(&args),
         Command::Rotation(args) => jobs::rotation(&args),
+        Command::Pose(args) => pose::run(&args),
     };
     let failure = match outcome {
         Ok(Outcome { text, status }) => match std::io::stdout().write_all(text.as_bytes()) {

@@ -29,7 +29,7 @@ fn cross(a: Vector, b: Vector) -> Vector {
 }
 
 /// Every element of an array that a job has accepted.
-fn numbers(array: &Buffer) -> Result<Vec<f64>> {
+pub fn numbers(array: &Buffer) -> Result<Vec<f64>> {
     fn read<T: Element>(array: &Buffer, widen: fn(T) -> f64) -> Result<Vec<f64>> {
         Ok(array.to_vec()?.into_iter().map(widen).collect())
     }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use rotvote::{Engine, Found, Mode, Plane, Rotation};
+use rotvote::{Engine, Found, Mode, Plane, Pose, Rotation};
 use serde_json::{Value, json};
 
-use crate::picture::Entry;
+use crate::canvas::Entry;
 use crate::{NO_CONSENSUS, Outcome, tell};
 
 pub trait Describe {
@@ -47,7 +47,7 @@ impl Describe for Plane {
         json!({
             "normal": self.normal,
             "offset": self.offset,
-        "centre": self.centre,
+            "centre": self.centre,
             "band": self.band,
             "score": self.score,
             "support": self.support,
@@ -80,6 +80,31 @@ impl Describe for Rotation {
     }
 }
 
+impl Describe for Pose {
+    fn describe(&self) -> Value {
+        json!({
+            "rotation": self.rotation,
+            "quaternion": self.quaternion(),
+            "translation": self.translation,
+            "scale": self.scale,
+            "size": self.size,
+            "box_centre": self.box_centre,
+            "free_axis": self.free_axis,
+            "band": self.band,
+            "score": self.score,
+            "support": self.support,
+            "standard_error": self.standard_error,
+            "translation_standard_error": self.translation_standard_error,
+            "ambiguous": self.ambiguous,
+        })
+    }
+
+    fn marks(&self) -> Vec<(&'static str, [f64; 3])> {
+        let column = |k: usize| self.rotation.map(|row| row[k]);
+        vec![("x", column(0)), ("y", column(1)), ("z", column(2))]
+    }
+}
+
 pub fn report<T: Describe>(
     engine: &Engine,
     found: &Found<T>,
@@ -96,7 +121,7 @@ pub fn report<T: Describe>(
         object["median_us"] = json!(median.as_nanos() as f64 / 1e3);
     }
     if found.results.iter().any(|result| result.describe()["free_axis"].is_array()) {
-        tell("note: the inliers are parallel, which leaves the turn about free_axis undetermined");
+        tell("note: the votes leave the turn about free_axis undetermined");
     }
     if found.best().is_none() {
         let (usable, drawn) = (found.drawn - found.skipped, found.drawn);

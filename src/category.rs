@@ -1,0 +1,81 @@
+//! What a CPPF network was trained with.
+
+use crate::{Error, Result, limits};
+
+/// The settings that give a CPPF network's output its meaning. They have the names of the keys in its
+/// `config.yaml`, which `io::read_config` reads.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Category {
+    pub(crate) res: f64,
+    pub(crate) vote_range: [f64; 2],
+    pub(crate) scale_mean: [f64; 3],
+    /// A regression network's config need not have them.
+    pub(crate) tr_num_bins: Option<usize>,
+    pub(crate) rot_num_bins: Option<usize>,
+    pub(crate) regress_right: bool,
+    pub(crate) symmetric: [bool; 2],
+    pub(crate) z_right: bool,
+}
+
+impl Category {
+    /// All in metres: the cell of the centre grid; the largest μ and ν; and half the sides of the mean
+    /// object's box. It has 32 and 36 bins, and none of the flags.
+    pub fn new(res: f64, vote_range: [f64; 2], scale_mean: [f64; 3]) -> Self {
+        Self {
+            res,
+            vote_range,
+            scale_mean,
+            tr_num_bins: Some(32),
+            rot_num_bins: Some(36),
+            regress_right: false,
+            symmetric: [false; 2],
+            z_right: false,
+        }
+    }
+
+    /// The number of logits for μ and for ν, and for each angle.
+    #[must_use]
+    pub fn bins(self, tr_num_bins: usize, rot_num_bins: usize) -> Self {
+        Self { tr_num_bins: Some(tr_num_bins), rot_num_bins: Some(rot_num_bins), ..self }
+    }
+
+    /// The network predicts a right axis. Without one, poses are free to turn about up.
+    #[must_use]
+    pub fn regress_right(self, regress_right: bool) -> Self {
+        Self { regress_right, ..self }
+    }
+
+    /// The network predicts `min(θ, π − θ)` for the up axis, and only its sign logit tells up from down.
+    #[must_use]
+    pub fn up_sym(self, up_sym: bool) -> Self {
+        Self { symmetric: [up_sym, self.symmetric[1]], ..self }
+    }
+
+    /// The same for the right axis.
+    #[must_use]
+    pub fn right_sym(self, right_sym: bool) -> Self {
+        Self { symmetric: [self.symmetric[0], right_sym], ..self }
+    }
+
+    /// The right axis is the object's z, and not its x. Up is always y.
+    #[must_use]
+    pub fn z_right(self, z_right: bool) -> Self {
+        Self { z_right, ..self }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        limits::check_length("res", self.res)?;
+        self.vote_range.iter().try_for_each(|&range| limits::check_length("vote_range", range))?;
+        self.scale_mean.iter().try_for_each(|&half| limits::check_length("scale_mean", half))
+    }
+
+    /// The bins of an offset and of an angle.
+    pub(crate) fn checked_bins(&self) -> Result<[u32; 2]> {
+        let check = |key, bins| match bins {
+            None => Err(Error::input(key, "the config has no such key, and logits need it")),
+            Some(few @ (0 | 1)) => Err(Error::input(key, format!("{few}; expected at least 2"))),
+            Some(bins) => limits::check(key, bins, "bins", limits::BINS),
+        };
+        Ok([check("tr_num_bins", self.tr_num_bins)?, check("rot_num_bins", self.rot_num_bins)?])
+    }
+}
