@@ -70,7 +70,7 @@ extern "C" __global__ void keep(const float* circles, const long long* shape, co
 def launch(name: str, *tensors: Tensor) -> None:
     """The first tensor holds the circles."""
     rows = len(tensors[0])
-    with cp.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream):
+    with cp.cuda.Stream.from_external(torch.cuda.current_stream()):
         arguments = (*(np.uint64(tensor.data_ptr()) for tensor in tensors), np.int32(rows))
         CIRCLES.get_function(name)(((rows + 31) // 32,), (256,), arguments)
 
