@@ -47,12 +47,14 @@ DEVICE float3 shifted(float3 d, float a, float b) {
     return (1.f / sqrtf(dot(moved, moved))) * moved;
 }
 
+DEVICE float3 leading_column(float3 x, float3 y, float3 z) { return z.z > fmaxf(x.x, y.y) ? z : y.y > x.x ? y : x; }
+
 // The axis, and its eigenvalue's share of the trace.
 DEVICE float4 weakest_axis(const float* m) {
     float per_trace = 1.f / (m[0] + m[2] + m[5]);
     float3 a = per_trace * float3{m[0], m[1], m[3]}, b = per_trace * float3{m[1], m[2], m[4]};
     float3 c = per_trace * float3{m[3], m[4], m[5]}, x = cross(b, c), y = cross(c, a), z = cross(a, b);
-    float3 column = z.z > fmaxf(x.x, y.y) ? z : y.y > x.x ? y : x;
+    float3 column = leading_column(x, y, z);
     return normalise(column) ? with(column, dot(a, x) / (x.x + y.y + z.z)) : float4{};
 }
 

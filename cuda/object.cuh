@@ -3,6 +3,7 @@
 #include "axes.cuh"
 #include "centre.cuh"
 #include "grid.cuh"
+#include "runs.cuh"
 
 // What is learnt of the inputs once. It starts as zeros.
 struct __align__(16) Survey {
@@ -13,9 +14,6 @@ struct __align__(16) Survey {
     double3 middle;
 };
 static_assert(sizeof(Survey) == 96, "see src/pose/cuda/object.rs");
-
-// Kept pairs are listed in this many runs, each with room for its share of all rows.
-constexpr u32 RUNS = 128;
 
 struct Chance {
     u32 live, trials, passes;
@@ -50,35 +48,17 @@ struct Object {
     u32 most_sampled, room, first_winner;
     float units;
 
-    DEVICE u32 run_room() const { return (given.rows() + RUNS - 1) / RUNS; }
+    DEVICE Runs runs() const { return {listed, ledger->lengths, given.rows()}; }
     DEVICE Grid grid(u32 steps) const { return {survey->bounds.shape(given.rules.res), float(given.rules.res), steps}; }
 };
-static_assert(sizeof(Object) == 472, "see src/pose/cuda/object.rs");
+static_assert(sizeof(Object) == 488, "see src/pose/cuda/object.rs");
 
-// The runs of kept pairs as one list. Every thread of a block makes it.
-struct Shortlist {
-    const Object& object;
-    const u32* ends;
+// The listed pairs and their subsample.
+struct Kept : Shortlist {
+    u32 most;
 
-    DEVICE explicit Shortlist(const Object& object) : object(object) {
-        __shared__ uint4 shared[RUNS / 4];
-        if (threadIdx.x < RUNS / 4) {
-            const uint4 own = reinterpret_cast<const uint4*>(object.ledger->lengths)[threadIdx.x];
-            const u32 end = running_sum<32>(own.x + own.y + own.z + own.w);
-            shared[threadIdx.x] = {end - own.w - own.z - own.y, end - own.w - own.z, end - own.w, end};
-        }
-        __syncthreads();
-        ends = reinterpret_cast<const u32*>(shared);
-    }
-
-    DEVICE u32 length() const { return ends[RUNS - 1]; }
-    DEVICE u32 sampled() const { return min(length(), object.most_sampled); }
-
-    DEVICE u32 row(u32 place) const {
-        u32 run = 0;
-        for (u32 half = RUNS / 2; half > 0; half /= 2) run += ends[run + half - 1] <= place ? half : 0;
-        return object.listed[run * object.run_room() + place - (run == 0 ? 0 : ends[run - 1])];
-    }
+    DEVICE explicit Kept(const Object& object) : Shortlist(object.runs()), most(object.most_sampled) {}
+    DEVICE u32 sampled() const { return min(length(), most); }
 
     // The `draw`th row of the subsample, or row 0 beyond its end.
     DEVICE u32 sampled_row(u32 draw, Key key) const {
@@ -86,17 +66,9 @@ struct Shortlist {
     }
 };
 
-// Block x lists the rows of run x for which `keeps` holds.
+// `keeps` gets a row and its circle.
 template <class Keeps> DEVICE void list_rows(const Object& object, Keeps keeps) {
-    const u32 first = blockIdx.x * object.run_room(), end = min(first + object.run_room(), object.given.rows());
-    u32 length = 0;
-    for (u32 start = first; start < end; start += blockDim.x) {
-        const u32 row = start + threadIdx.x;
-        const bool kept = row < end && keeps(row, object.circles.load(row));
-        const u32 place = append(kept, length);
-        if (kept) object.listed[first + place] = row;
-    }
-    if (threadIdx.x == 0) object.ledger->lengths[blockIdx.x] = length;
+    object.runs().list([&](u32 row) { return keeps(row, object.circles.load(row)); });
 }
 
 // Calls `use` for each of `count` rows in LANES threads, whole warps at a time. Beyond the end it gets

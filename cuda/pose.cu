@@ -34,7 +34,7 @@ struct Stage {
     // The cells that fit in shared memory, and the logarithm of the side of a cube of them.
     u32 shared_cells, window_bits;
 };
-static_assert(sizeof(Stage) == 824, "see src/pose/cuda/stage.rs");
+static_assert(sizeof(Stage) == 840, "see src/pose/cuda/stage.rs");
 
 DEVICE const Object& own_object(const Stage& job) {
     __shared__ Object object;
@@ -63,7 +63,8 @@ KERNEL survey(Stage job) {
     if (job.steps != 0) survey->bounds.cover(given.ballot.points, crew);
     else if (crew.rank == crew.size - 1) survey->middle = middle_of(job.key, given.ballot.points);
     inspect(given.ballot, crew, &survey->tally);
-    for (u32 axis = 0; given.rules.bins[0] == 1 && axis < given.rules.axes; ++axis)
+    const bool has_angles = given.rules.bins[0] == 1 && given.last.weights == nullptr;
+    for (u32 axis = 0; has_angles && axis < given.rules.axes; ++axis)
         inspect_angles(given.outputs.from_column(2 + axis), crew, &survey->tally);
 
     u64 heaviest = 0;
@@ -120,9 +121,9 @@ static_assert(sizeof(Summary) == 160, "see src/pose/summary.rs");
 
 DEVICE void add_row(const Predictions& given, u32 row, float3 up, float3 right, u64 (&sums)[9]) {
     auto fixed = [](float value) { return u64(i64(value * 1048576.f)); };
-    auto log_size = [&](u32 k) { return float_at(given.outputs, row, given.rules.tail() + 2 + k); };
+    auto log_size = [&](u32 k) { return given.output(row, given.rules.tail() + 2 + k); };
     const uint2 pair = given.pair(row);
-    const float3 logs = {log_size(0), log_size(1), log_size(2)}, normal = given.normal(pair.x);
+    const float3 logs = {log_size(0), log_size(1), log_size(2)}, normal = normal_at(given.normals, pair.x);
     float3 axis = difference(given.ballot.points, pair.x, pair.y);
     if (!normalise(axis)) return;
     if (fabsf(logs.x) < 30.f && fabsf(logs.y) < 30.f && fabsf(logs.z) < 30.f)
@@ -156,8 +157,8 @@ KERNEL summarise(Stage job) {
     const float3 up = job.winners != nullptr ? won(0) : job.given.axes[0];
     const float3 right = job.winners != nullptr ? won(1) : job.given.axes[1];
 
-    const u32 first = blockIdx.x * object.run_room();
-    const u32 length = job.given.unlisted ? object.run_room() : ledger->lengths[blockIdx.x];
+    const u32 first = blockIdx.x * object.runs().room();
+    const u32 length = job.given.unlisted ? object.runs().room() : ledger->lengths[blockIdx.x];
     const u32 end = min(first + length, object.given.rows());
     u64 sums[9] = {};
     for (u32 place = first + threadIdx.x; place < end; place += blockDim.x)
@@ -165,7 +166,7 @@ KERNEL summarise(Stage job) {
     add_to(ledger->sums, sums);
 
     if (!is_last_block(&ledger->finished, RUNS)) return;
-    const u32 kept = Shortlist(object).length();
+    const u32 kept = Shortlist(object.runs()).length();
     if (threadIdx.x < 9) summary.sums[threadIdx.x] = __ldcg(ledger->sums + threadIdx.x);
     if (threadIdx.x == 32) {
         summary.audit = audit_of(object), summary.origin = origin_of(job, object), summary.peak = ledger->peak;
@@ -224,7 +225,7 @@ KERNEL list_near_peak(Stage job) {
 
 KERNEL sample_circles(Stage job) {
     const Object& object = own_object(job);
-    const Shortlist near(object);
+    const Kept near(object);
     const u32 draw = whole_row().rank;
     if (draw < near.sampled()) object.sample.store(draw, object.circles.load(near.sampled_row(draw, job.key)));
     if (draw == 0) object.ledger->sampled = near.sampled();
@@ -254,14 +255,14 @@ KERNEL list_near_centre(Stage job) {
 KERNEL cast_cones(Stage job) {
     const Object& object = own_object(job);
     const Predictions& given = object.given;
-    const Shortlist kept(object);
+    const Kept kept(object);
     const bool both = given.rules.axes == 2;
     if (whole_row().rank == 0) object.ledger->sampled = kept.sampled();
     for_each_row(max(kept.sampled(), 1u), [&](u32 draw, bool leads) {
         const u32 row = kept.sampled_row(draw, job.key);
         const Logits first = given.load(row, 2), second = given.load(row, 3);
         const Circle circle = object.circles.load(row);
-        const Signs signs = given.signs(row, given.normal(given.pair(row).x), circle.axis);
+        const Signs signs = given.signs(row, normal_at(given.normals, given.pair(row).x), circle.axis);
         const Drawn up = given.draw(job.key, row, 2, true, first);
         const Drawn right = both ? given.draw(job.key, row, 3, true, second) : Drawn{};
         if (!leads) return;
@@ -410,7 +411,7 @@ KERNEL back_vote(Stage job) {
 KERNEL cast_ballots(Stage job) {
     const Object& object = own_object(job);
     const Predictions& given = object.given;
-    const Shortlist kept(object);
+    const Kept kept(object);
     const u64 most = object.most_sampled;
     for_each_row(most, [&](u32 draw, bool leads) {
         const u32 row = kept.sampled_row(draw, job.key);
@@ -419,7 +420,8 @@ KERNEL cast_ballots(Stage job) {
         const Drawn up = given.draw(job.key, row, 2, false, first), right = given.draw(job.key, row, 3, false, second);
         if (!leads) return;
         reinterpret_cast<float3*>(object.ballots)[draw] = difference(given.ballot.points, pair.x, pair.y);
-        object.ballots[3 * most + draw] = up.value, object.ballots[4 * most + draw] = right.value;
+        object.ballots[3 * most + draw] = is_angle(up.value) ? up.value : NAN;
+        object.ballots[4 * most + draw] = is_angle(right.value) ? right.value : NAN;
     });
 }
 
@@ -427,7 +429,7 @@ KERNEL cast_ballots(Stage job) {
 KERNEL write_values(Stage job) {
     const Object& object = own_object(job);
     const Predictions& given = object.given;
-    const Shortlist kept(object);
+    const Kept kept(object);
     const bool listed = job.given.rows != nullptr;
     for_each_row(listed ? kept.length() : given.rows(), [&](u32 place, bool leads) {
         const u32 row = listed ? kept.row(place) : place;
@@ -438,7 +440,7 @@ KERNEL write_values(Stage job) {
             if (leads) values[head] = value;
         }
         if (!leads) return;
-        for (u32 k = 0; k < 5; ++k) values[4 + k] = float_at(given.outputs, row, given.rules.tail() + k);
+        for (u32 k = 0; k < 5; ++k) values[4 + k] = given.output(row, given.rules.tail() + k);
         if (listed) job.given.rows[place] = row, reinterpret_cast<uint2*>(job.given.pairs)[place] = given.pair(row);
     });
 }

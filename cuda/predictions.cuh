@@ -2,6 +2,7 @@
 #pragma once
 #include "circle.cuh"
 #include "fit.cuh"
+#include "tile.cuh"
 
 struct Rules {
     double res;
@@ -54,8 +55,18 @@ struct Predictions {
     Ballot ballot;
     Matrix normals, outputs;
     Rules rules;
+    // If there is one, `outputs` holds its inputs.
+    LastLayer last;
 
     DEVICE u32 rows() const { return ballot.drawn; }
+
+    DEVICE const float* hidden(u32 row) const {
+        return reinterpret_cast<const float*>(outputs.data) + u64(row) * last.inputs;
+    }
+
+    DEVICE float output(u32 row, u32 column) const {
+        return last.weights != nullptr ? last.output(hidden(row), column) : float_at(outputs, row, column);
+    }
 
     // `inspect` reports a bad index; here it only must not be used, so the pair becomes one of no length.
     DEVICE uint2 pair(u32 row) const {
@@ -65,6 +76,14 @@ struct Predictions {
 
     DEVICE Logits load(u32 row, u32 head) const {
         const u32 first = rules.first_column(head), bins = rules.bins[head / 2];
+        if (last.weights != nullptr) {
+            auto bin = [](u32 k) { return k * LANES + threadIdx.x % LANES; };
+            Logits logits;
+            last.apply(hidden(row), [&](u32 k) { return first + min(bin(k), bins - 1); }, logits.own);
+#pragma unroll
+            for (u32 k = 0; k < KEPT_BINS; ++k) logits.own[k] = bin(k) < bins ? logits.own[k] : -INFINITY;
+            return logits;
+        }
         return with_real(outputs, [&](auto type) {
             Logits logits;
 #pragma unroll
@@ -77,7 +96,7 @@ struct Predictions {
     }
 
     DEVICE float logit(u32 row, u32 head, u32 bin) const {
-        return bin < rules.bins[head / 2] ? float_at(outputs, row, rules.first_column(head) + bin) : -INFINITY;
+        return bin < rules.bins[head / 2] ? output(row, rules.first_column(head) + bin) : -INFINITY;
     }
 
     // Whole warps call this, LANES threads to a row, with what `load` gave them. All get the result.
@@ -140,15 +159,10 @@ struct Predictions {
         return {start, along.value, axis, only_if(radius.value > 0.f, radius.value), fmaxf(weight, LIGHTEST)};
     }
 
-    DEVICE float3 normal(u32 point) const {
-        const float3 normal = narrow(point_at(normals, point));
-        return isfinite(dot(normal, normal)) ? normal : float3{};
-    }
-
     DEVICE Signs signs(u32 row, float3 normal, float3 axis) const {
         const bool none = normal.x == 0.f && normal.y == 0.f && normal.z == 0.f;
         auto logit = [&](u32 k) {
-            const float x = float_at(outputs, row, rules.tail() + k);
+            const float x = output(row, rules.tail() + k);
             return x != x || none ? 0.f : clamp(x, -1e4f, 1e4f);
         };
         return {(dot(normal, axis) < 0.f ? -1.f : 1.f) * normal, {logit(0), logit(1)}};

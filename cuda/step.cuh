@@ -141,7 +141,7 @@ template <int DIMENSIONS> DEVICE bool find_rift(const Fit& fit, float3& rift) {
     auto pull = [&](float3 v, float3& column) { return solve(hessian, 1e-4f, times(scatter, v), column); };
     float3 x, y, z;
     if (!(pull({1.f, 0.f, 0.f}, x) & pull({0.f, 1.f, 0.f}, y) & pull({0.f, 0.f, 1.f}, z))) return false;
-    float3 axis = z.z > fmaxf(x.x, y.y) ? z : y.y > x.x ? y : x;
+    float3 axis = leading_column(x, y, z);
     for (int k = 0; k < 4; ++k) axis = axis.x * x + axis.y * y + axis.z * z;
     normalise(axis);
     const float stiffness = dot(axis, times(hessian, axis)), along = dot(axis, times(scatter, axis)) / stiffness;

@@ -22,6 +22,12 @@ struct Vote {
 // The bounds are rounded to float, outwards as it happens, so that a float of -pi or 2 pi passes.
 template <class Real> DEVICE bool is_angle(Real angle) { return (angle >= float(-PI)) & (angle <= float(2 * PI)); }
 
+// Zero if it is not finite.
+DEVICE float3 normal_at(const Matrix& normals, u32 row) {
+    const float3 normal = narrow(point_at(normals, row));
+    return isfinite(dot(normal, normal)) ? normal : float3{};
+}
+
 // Reads the `draw`th vote. False if it is to be skipped.
 DEVICE bool draw_vote(const Ballot& ballot, u32 draw, Vote& vote) {
     ulonglong2 pair;

@@ -10,6 +10,7 @@
 #   sanitize   compute-sanitizer's memcheck, racecheck and initcheck, on the tests that match $TESTS
 #   headline   the PyTorch baseline, then rotvote on the same inputs
 #   poses      the PyTorch pose baseline, rotvote on the same inputs, and the scans that have a network
+#   sensors    the network in PyTorch, then rotvote from depth images to poses
 #   accuracy   error beside time, for classic and cone voting
 #   bench      the criterion benchmarks of the GPU that match $FILTER
 #   sweep      the headline figures for each launch shape in $SHAPES
@@ -22,7 +23,7 @@ pack() {
   built=$(
     cargo build --release --all-features --bins --examples --message-format=json-render-diagnostics &&
       cargo test --release --all-features --no-run --lib --test engine --test cli \
-        --bench voting --bench headline --bench poses --bench accuracy --message-format=json-render-diagnostics
+        --bench voting --bench headline --bench poses --bench sensors --bench accuracy --message-format=json-render-diagnostics
   )
   sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' <<<"$built" | while read -r path; do
     # The library's own tests are the one rotvote-HASH.
@@ -32,7 +33,7 @@ pack() {
   cp -r --no-preserve=mode "$data/../reference" gpu-pack/
   cp -r --no-preserve=mode "$data/classic" "$data/planes" "$data/networks" gpu-pack/data/
   mkdir gpu-pack/data/scans
-  cp -r --no-preserve=mode "$data"/scans/{scans.json,clouds,prepared} gpu-pack/data/scans/
+  cp -r --no-preserve=mode "$data"/scans/{scans.json,clouds,frames,prepared} gpu-pack/data/scans/
 }
 
 step_test() {
@@ -69,6 +70,11 @@ step_poses() {
   python3 baseline/torch_pose.py predicted
   ./poses --gpu predicted
   python3 networks.py ./rotvote --device cuda --seeds "${SEEDS:-1}"
+}
+
+step_sensors() {
+  python3 baseline/torch_network.py data/networks/mug data/scans/prepared/ycbv_025_mug_{points,normals}.npy
+  ./sensors --gpu
 }
 
 step_accuracy() {
@@ -112,5 +118,5 @@ case "${1:-}" in
     tar cz gpu-pack | ssh "${2:?which host?}" \
       'cd "$(mktemp -d)" && trap '\''rm -rf "$PWD"'\'' EXIT && tar xz && gpu-pack/gpu-host.sh run' "${@:3}"
     ;;
-  *) sed -n '2,15s/^# \?//p' "$0" >&2 && exit 2 ;;
+  *) sed -n '2,16s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

@@ -2,6 +2,9 @@
 
 use crate::{Error, Result, limits};
 
+/// The columns of plain values.
+pub(crate) const VALUES: usize = 9;
+
 /// The settings that give a CPPF network's output its meaning. They have the names of the keys in its
 /// `config.yaml`, which `io::read_config` reads.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +15,7 @@ pub struct Category {
     /// A regression network's config need not have them.
     pub(crate) tr_num_bins: Option<usize>,
     pub(crate) rot_num_bins: Option<usize>,
+    pub(crate) knn: Option<usize>,
     pub(crate) regress_right: bool,
     pub(crate) symmetric: [bool; 2],
     pub(crate) z_right: bool,
@@ -19,7 +23,7 @@ pub struct Category {
 
 impl Category {
     /// All in metres: the cell of the centre grid; the largest μ and ν; and half the sides of the mean
-    /// object's box. It has 32 and 36 bins, and none of the flags.
+    /// object's box. It has 32 and 36 bins, 60 neighbours and none of the flags.
     pub fn new(res: f64, vote_range: [f64; 2], scale_mean: [f64; 3]) -> Self {
         Self {
             res,
@@ -27,6 +31,7 @@ impl Category {
             scale_mean,
             tr_num_bins: Some(32),
             rot_num_bins: Some(36),
+            knn: Some(60),
             regress_right: false,
             symmetric: [false; 2],
             z_right: false,
@@ -37,6 +42,12 @@ impl Category {
     #[must_use]
     pub fn bins(self, tr_num_bins: usize, rot_num_bins: usize) -> Self {
         Self { tr_num_bins: Some(tr_num_bins), rot_num_bins: Some(rot_num_bins), ..self }
+    }
+
+    /// The neighbours that a point's normal and features come from.
+    #[must_use]
+    pub fn knn(self, knn: usize) -> Self {
+        Self { knn: Some(knn), ..self }
     }
 
     /// The network predicts a right axis. Without one, poses are free to turn about up.
@@ -69,13 +80,26 @@ impl Category {
         self.scale_mean.iter().try_for_each(|&half| limits::check_length("scale_mean", half))
     }
 
-    /// The bins of an offset and of an angle.
-    pub(crate) fn checked_bins(&self) -> Result<[u32; 2]> {
+    /// The bins of an offset and of an angle in outputs of this many columns; 1 for plain values.
+    pub(crate) fn bins_of(&self, argument: &'static str, columns: usize) -> Result<[u32; 2]> {
+        if columns == VALUES {
+            return Ok([1, 1]);
+        }
         let check = |key, bins| match bins {
             None => Err(Error::input(key, "the config has no such key, and logits need it")),
             Some(few @ (0 | 1)) => Err(Error::input(key, format!("{few}; expected at least 2"))),
             Some(bins) => limits::check(key, bins, "bins", limits::BINS),
         };
-        Ok([check("tr_num_bins", self.tr_num_bins)?, check("rot_num_bins", self.rot_num_bins)?])
+        let bins @ [offset, angle] =
+            [check("tr_num_bins", self.tr_num_bins)?, check("rot_num_bins", self.rot_num_bins)?];
+        let logits = 2 * (offset + angle) + 5;
+        if columns == logits as usize {
+            return Ok(bins);
+        }
+        let problem = format!(
+            "{columns} columns; expected {logits} logits, for {offset} tr_num_bins and {angle} \
+             rot_num_bins, or {VALUES} plain values"
+        );
+        Err(Error::input(argument, problem))
     }
 }

@@ -13,6 +13,9 @@ pub(crate) const TOP: usize = 32;
 pub(crate) const STEPS: usize = 1 << 16;
 /// Bins of one prediction.
 pub(crate) const BINS: usize = 4096;
+pub(crate) const NEIGHBOURS: usize = 256;
+/// Outputs of a hidden layer.
+pub(crate) const WIDTH: usize = 128;
 /// Cells of a classic centre grid.
 pub(crate) const CELLS: usize = u32::MAX as usize;
 /// Drawn votes times steps.
@@ -60,4 +63,11 @@ pub(crate) fn check_length(argument: &'static str, metres: f64) -> Result<()> {
         return Ok(());
     }
     Err(Error::input(argument, format!("{metres}; expected a length from 1e-6 to 1e6")))
+}
+
+pub(crate) fn check_finite(argument: &'static str, vector: [f64; 3]) -> Result<[f64; 3]> {
+    match vector.iter().all(|x| x.is_finite()) {
+        true => Ok(vector),
+        false => Err(Error::input(argument, format!("{vector:?}; expected finite numbers"))),
+    }
 }

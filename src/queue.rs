@@ -81,6 +81,19 @@ impl<'a, T: Send + 'a> Pending<'a, T> {
     }
 }
 
+#[cfg(feature = "cuda")]
+impl<'a, T: 'a> Pending<'a, T> {
+    /// Keeps the memory of an `earlier` job until this one has ended.
+    pub(crate) fn holding(self, earlier: Flight) -> Self {
+        let Self { flight, read } = self;
+        let read = move |flight: Option<&Flight>| {
+            let _memory = earlier;
+            read(flight)
+        };
+        Self { flight, read: Box::new(read) }
+    }
+}
+
 impl<'a, T: 'a> Pending<'a, Vec<Result<T>>> {
     /// The one item of a batch of one.
     pub(crate) fn single(self) -> Pending<'a, T> {

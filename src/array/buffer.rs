@@ -69,6 +69,39 @@ impl Buffer {
         Ok(Self { storage: Storage::Device(memory), dtype, layout })
     }
 
+    /// A host buffer of `u32`.
+    pub(crate) fn of_words(argument: &'static str, shape: &[usize], words: &[u32]) -> Result<Self> {
+        Self::host(argument, DType::U32, shape, |out| {
+            out.copy_from_slice(bytemuck::cast_slice(words));
+            Ok(())
+        })
+    }
+
+    /// The elements of a host buffer.
+    pub(crate) fn host_mut<T: bytemuck::Pod>(&mut self) -> &mut [T] {
+        match &mut self.storage {
+            Storage::Host(words) => &mut bytemuck::cast_slice_mut(words)[..self.layout.len()],
+            #[cfg(feature = "cuda")]
+            Storage::Device(_) => panic!("not a host buffer"),
+        }
+    }
+
+    /// A device buffer that the caller must fill, at its [`Buffer::address`], before handing it out.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn unfilled(
+        gpu: &Gpu,
+        argument: &'static str,
+        dtype: DType,
+        shape: &[usize],
+    ) -> Result<Self> {
+        Self::device(gpu, argument, dtype, shape, |_| Ok(()))
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(crate) fn address(&self) -> u64 {
+        self.device_address().unwrap_or(0)
+    }
+
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         self.layout.shape()

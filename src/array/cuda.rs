@@ -15,7 +15,7 @@ pub(crate) struct DeviceMatrix {
     data: u64,
     row_stride: i64,
     column_stride: i64,
-    rows: u32,
+    pub rows: u32,
     format: u16,
     element_size: u16,
 }
@@ -68,6 +68,13 @@ impl View<'_> {
 }
 
 impl Matrix<'_> {
+    /// Whether both are the same elements of the same memory.
+    pub(crate) fn is_same(&self, other: &Matrix) -> bool {
+        let (own, other) = (self.view(), other.view());
+        (own.place, own.dtype, own.layout.padded())
+            == (other.place, other.dtype, other.layout.padded())
+    }
+
     pub(crate) fn admit(&self, job: &mut Job) -> Result<()> {
         self.view().admit(job, self.argument)
     }

@@ -142,7 +142,7 @@ impl<const COLUMNS: usize> Rows<'_, COLUMNS> {
     }
 }
 
-/// A matrix of real numbers, of any width, that is known to be on the host.
+/// A matrix of any width that is known to be on the host.
 #[derive(Clone, Copy)]
 pub(crate) struct WideRows<'a> {
     first: Rows<'a, 1>,
@@ -153,6 +153,13 @@ impl<'a> WideRows<'a> {
     pub fn new(matrix: &Matrix<'a>) -> Result<Self> {
         let columns = matrix.view().layout.shape()[1];
         Ok(Self { first: matrix.columns(0, 1).on_host()?, columns })
+    }
+
+    #[inline(always)]
+    pub fn column(&self, column: u32) -> Rows<'a, 1> {
+        assert!((column as usize) < self.columns);
+        let offset = column as isize * self.first.strides[1] * self.first.dtype.size() as isize;
+        Rows { data: self.first.data.wrapping_offset(offset), ..self.first }
     }
 
     /// Fills `out` with the elements of `row` from the `first`th on.

@@ -46,7 +46,7 @@ impl Stream<'_> {
 }
 
 /// Where the element with index zero lies.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Place {
     Host(*const u8),
     /// `stream` may still be writing it.
@@ -152,6 +152,13 @@ impl<'a> View<'a> {
         }
         // SAFETY: every element of the window is one of this view's.
         Ok(unsafe { self.moved(offset as isize, layout) })
+    }
+
+    /// The last axis must have the length 1.
+    pub(crate) fn without_last_axis(self) -> Self {
+        let (shape, (_, strides)) = (self.layout.shape(), self.layout.padded());
+        assert_eq!(shape.last(), Some(&1));
+        Self { layout: Layout::new(&shape[..shape.len() - 1], &strides[..shape.len() - 1]), ..self }
     }
 
     /// # Safety

@@ -24,6 +24,14 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
+    /// `RUNS` in `cuda/runs.cuh`.
+    pub const RUNS: u32 = 128;
+
+    /// A block for each run of a list of this many rows.
+    pub fn listing(rows: u32) -> Self {
+        Self::of(Self::RUNS, rows.div_ceil(Self::RUNS).next_multiple_of(32).clamp(64, 1024))
+    }
+
     /// One thread for each of `items`.
     pub fn covering(items: u32) -> Self {
         Self::of(items.div_ceil(256), 256)

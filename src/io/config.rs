@@ -16,7 +16,8 @@ const DEEPEST: usize = 32;
 /// Reads a network's settings from its `.hydra/config.yaml`.
 ///
 /// It needs `res`, `vote_range`, `scale_mean` and `regress_right`, and logits also need `tr_num_bins`
-/// and `rot_num_bins`. `up_sym`, `right_sym` and `z_right` are false if absent. Each is looked for at
+/// and `rot_num_bins`, and a network `knn`.
+/// `up_sym`, `right_sym` and `z_right` are false if absent. Each is looked for at
 /// the top level and then under `category`; other keys are ignored. Aliases and `${key}` are followed.
 pub fn read_config(path: impl AsRef<Path>) -> Result<Category> {
     read(path.as_ref(), |bytes| {
@@ -111,6 +112,7 @@ impl Config {
             scale_mean: self.numbers("scale_mean")?,
             tr_num_bins: bins("tr_num_bins")?,
             rot_num_bins: bins("rot_num_bins")?,
+            knn: bins("knn")?,
             regress_right: needed("regress_right", flag("regress_right")?)?,
             symmetric: [flag("up_sym")?.unwrap_or(false), flag("right_sym")?.unwrap_or(false)],
             z_right: flag("z_right")?.unwrap_or(false),

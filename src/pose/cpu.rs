@@ -19,9 +19,10 @@ use crate::fit::best_of;
 use crate::math::narrow;
 use crate::random::{Key, Permutation};
 use crate::votes::Ballot;
+use crate::votes::cpu::is_angle;
 use crate::{Found, PairVotes, Pose, Result};
 
-pub(super) fn pose(cpu: &mut Cpu, plan: &Plan, predictions: &Predictions) -> Result<Found<Pose>> {
+pub(crate) fn pose(cpu: &mut Cpu, plan: &Plan, predictions: &Predictions) -> Result<Found<Pose>> {
     plan.check(predictions)?;
     let reader = Reader::new(predictions, plan.key)?;
     match &plan.method {
@@ -163,7 +164,8 @@ fn by_counts(
         let angles = cpu.map(rows.chunks(TASK), |rows| {
             let (room, mut angles) = (&mut Logits::new(), Vec::new());
             dispatch!(cpu.level, _ => for &row in rows {
-                angles.push(reader.draw(row, head, false, room).0);
+                let angle = reader.draw(row, head, false, room).0;
+                angles.push(if is_angle(angle.into()) { angle } else { f32::NAN });
             });
             angles
         });

@@ -16,9 +16,9 @@ mod centre;
 mod circle;
 mod claims;
 mod classic;
-mod cpu;
+pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
-mod cuda;
+pub(crate) mod cuda;
 mod fold;
 mod grid;
 mod judge;
@@ -40,10 +40,11 @@ use crate::schedule::Schedule;
 use crate::sphere::Tables;
 use crate::{Classic, Engine, Error, Found, Pending, Pose, Queue, Result, limits};
 
-/// Settings of [`Engine::pose`] and its stages.
+/// Settings of [`Engine::pose`], its stages and [`Engine::detect`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct PoseOptions {
     classic: Option<Classic>,
+    pairs: usize,
     subsample: usize,
     seed: u64,
     top: usize,
@@ -51,7 +52,7 @@ pub struct PoseOptions {
 
 impl Default for PoseOptions {
     fn default() -> Self {
-        Self { classic: None, subsample: 10_000, seed: 0, top: 1 }
+        Self { classic: None, pairs: 100_000, subsample: 10_000, seed: 0, top: 1 }
     }
 }
 
@@ -64,6 +65,16 @@ impl PoseOptions {
         Self { classic: Some(classic), ..self }
     }
 
+    /// How many random pairs [`Engine::detect`] shows to the network; 100,000 by default.
+    #[must_use]
+    pub fn pairs(self, pairs: usize) -> Self {
+        Self { pairs, ..self }
+    }
+
+    pub(crate) fn checked_pairs(&self) -> Result<u32> {
+        limits::check_positive("pairs", self.pairs, "pairs", limits::ROWS)
+    }
+
     /// The most of the kept pairs that vote for the axes; 10,000 by default. The default chain also
     /// refines the centre with this many, and takes no more than 16,384.
     #[must_use]
@@ -71,7 +82,7 @@ impl PoseOptions {
         Self { subsample, ..self }
     }
 
-    /// Chooses the bins that are drawn and the subsample; 0 by default.
+    /// Chooses the pairs, the bins that are drawn and the subsample; 0 by default.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
@@ -143,9 +154,9 @@ impl Queue<'_, '_> {
 
 /// Checked settings.
 #[derive(Clone)]
-struct Plan {
+pub(crate) struct Plan {
     method: Method,
-    key: Key,
+    pub key: Key,
     subsample: u32,
     /// The most candidates on a circle of the classic grid.
     steps: u32,
@@ -160,7 +171,7 @@ enum Method {
 }
 
 impl Plan {
-    fn new(tables: &mut Tables, options: &PoseOptions) -> Result<Self> {
+    pub fn new(tables: &mut Tables, options: &PoseOptions) -> Result<Self> {
         let subsample = limits::check_positive(
             "subsample",
             options.subsample.min(limits::ROWS),

@@ -3,12 +3,11 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::array::{Kind, Matrix};
+use crate::category::VALUES;
 use crate::fit::Scales;
+use crate::network::Inputs;
 use crate::votes::{Ballot, Given};
-use crate::{Category, Error, Result, View};
-
-/// The columns of plain values.
-pub(super) const VALUES: usize = 9;
+use crate::{Category, Error, Network, Result, View};
 
 /// What a CPPF network says about pairs of one cloud's points.
 ///
@@ -32,6 +31,19 @@ pub struct Predictions<'a> {
     pub(super) rules: Rules,
     pub(super) scale_mean: [f64; 3],
     pub(super) z_right: bool,
+    pub(super) last: Option<LastLayer<'a>>,
+}
+
+/// A network's last layer, whose inputs stand in for its outputs.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LastLayer<'a> {
+    /// Rows of `stride` numbers: the bias, and then one for each input.
+    pub weights: &'a [f32],
+    /// Of the same on a GPU.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub address: u64,
+    pub inputs: usize,
+    pub stride: usize,
 }
 
 impl<'a> Predictions<'a> {
@@ -47,28 +59,57 @@ impl<'a> Predictions<'a> {
         category: &Category,
     ) -> Result<Self> {
         category.check()?;
-        let points = Matrix::new("points", points.into(), 3, Kind::Real)?;
-        let normals = Matrix::new("normals", normals.into(), 3, Kind::Real)?.matching(&points)?;
-        let (pairs, outputs) =
-            (Matrix::new("pairs", pairs.into(), 2, Kind::Index)?, outputs.into());
+        let (inputs, outputs) =
+            (Inputs::new(points.into(), normals.into(), pairs.into())?, outputs.into());
         let columns = match *outputs.layout.shape() {
-            [flat] => flat.checked_div(pairs.rows() as usize).unwrap_or(VALUES),
+            [flat] => flat.checked_div(inputs.pairs.rows() as usize).unwrap_or(VALUES),
             [.., columns] => columns,
             [] => 1,
         };
-        let bins = if columns == VALUES { [1, 1] } else { category.checked_bins()? };
-        let rules = Rules::new(category, bins);
-        if columns != rules.tail() + 5 {
-            let ([offset, angle], logits) = (bins, rules.tail() + 5);
-            let problem = format!(
-                "{columns} columns; expected {logits} logits, for {offset} tr_num_bins and {angle} \
-                 rot_num_bins, or {VALUES} plain values"
-            );
-            return Err(Error::input("outputs", problem));
-        }
-        let outputs = Matrix::new("outputs", outputs, columns, Kind::Real)?.matching(&pairs)?;
-        let Category { scale_mean, z_right, .. } = *category;
-        Ok(Self { points, normals, pairs, outputs, weights: None, rules, scale_mean, z_right })
+        let bins = category.bins_of("outputs", columns)?;
+        Self::of(&inputs, Matrix::new("outputs", outputs, columns, Kind::Real)?, category, bins)
+    }
+
+    /// From `network`'s last `hidden` layer, as packed `f32`. `weights` is their address on a GPU.
+    pub(crate) fn of_hidden(
+        inputs: &Inputs<'a>,
+        hidden: View<'a>,
+        network: &'a Network,
+        weights: u64,
+    ) -> Result<Self> {
+        let (layer, category) = (network.layers.last, &network.category);
+        let last = LastLayer {
+            weights: &network.weights[layer.start as usize..],
+            address: weights + 4 * u64::from(layer.start),
+            inputs: layer.inputs as usize,
+            stride: layer.stride(),
+        };
+        let (hidden, bins) = (
+            Matrix::new("outputs", hidden, last.inputs, Kind::Real)?,
+            category.bins_of("outputs", layer.outputs as usize)?,
+        );
+        Ok(Self { last: Some(last), ..Self::of(inputs, hidden, category, bins)? })
+    }
+
+    fn of(
+        inputs: &Inputs<'a>,
+        outputs: Matrix<'a>,
+        category: &Category,
+        bins: [u32; 2],
+    ) -> Result<Self> {
+        let (Inputs { points, normals, pairs }, Category { scale_mean, z_right, .. }) =
+            (inputs, category);
+        Ok(Self {
+            points: *points,
+            normals: *normals,
+            pairs: *pairs,
+            outputs: outputs.matching(pairs)?,
+            weights: None,
+            rules: Rules::new(category, bins),
+            scale_mean: *scale_mean,
+            z_right: *z_right,
+            last: None,
+        })
     }
 
     /// Gives each point a weight; only their ratios matter. A pair votes with the product of its two,

@@ -4,14 +4,15 @@ use bytemuck::Zeroable;
 use fearless_simd::dispatch;
 
 use super::circle::Circle;
-use super::predictions::{Predictions, Rules, VALUES, blame};
+use super::predictions::{LastLayer, Predictions, Rules, blame};
 use super::softmax::{self, Drawn, LANES};
 use super::summary::{Sums, fixed};
 use crate::array::{Rows, WideRows};
+use crate::category::VALUES;
 use crate::cpu::Cpu;
 use crate::math::{dot, narrow, normalise, only_if, scale, sub};
 use crate::random::Key;
-use crate::{Result, votes};
+use crate::{Result, limits, votes};
 
 /// Rows in one thread's task.
 pub(super) const TASK: usize = 2048;
@@ -28,6 +29,7 @@ pub(super) struct Reader<'a> {
     normals: Rows<'a, 3>,
     pairs: Rows<'a, 2>,
     outputs: WideRows<'a>,
+    last: Option<LastLayer<'a>>,
     /// With the heaviest.
     weights: Option<(Rows<'a, 1>, f64)>,
     pub rules: Rules,
@@ -40,7 +42,11 @@ impl<'a> Reader<'a> {
     pub fn new(predictions: &Predictions<'a>, key: Key) -> Result<Self> {
         let (rules, rows, outputs) = (predictions.rules, predictions.rows(), &predictions.outputs);
         if rows != 0 {
-            let columns = 2..2 + if rules.is_plain() { rules.axes as usize } else { 0 };
+            let columns = 2..2 + if rules.is_plain() && predictions.last.is_none() {
+                rules.axes as usize
+            } else {
+                0
+            };
             let angles: Vec<_> = columns
                 .map(|column| outputs.columns(column, 1).on_host())
                 .collect::<Result<_>>()?;
@@ -56,6 +62,7 @@ impl<'a> Reader<'a> {
             normals: predictions.normals.on_host()?,
             pairs: predictions.pairs.on_host()?,
             outputs: WideRows::new(outputs)?,
+            last: predictions.last,
             weights: weights.map(with_heaviest),
             rules,
             key,
@@ -76,6 +83,21 @@ impl<'a> Reader<'a> {
         narrow(sub(self.points.reals(i), self.points.reals(j)))
     }
 
+    /// Fills `out` with a pair's outputs from the `first`th on.
+    #[inline(always)]
+    fn floats(&self, row: u32, first: usize, out: &mut [f32]) {
+        let Some(last) = &self.last else { return self.outputs.floats(row, first, out) };
+        let (mut rows, hidden) = (
+            last.weights.chunks_exact(last.stride).map(|row| &row[first..]),
+            &mut [0.0; limits::WIDTH][..last.inputs],
+        );
+        self.outputs.floats(row, 0, hidden);
+        out.iter_mut().zip(rows.next().unwrap_or_default()).for_each(|(out, &bias)| *out = bias);
+        for (&x, weights) in hidden.iter().zip(rows) {
+            out.iter_mut().zip(weights).for_each(|(out, weight)| *out = weight.mul_add(x, *out));
+        }
+    }
+
     /// The value that is drawn for one head, and its bin's probability. NaN if there is none. With `fine`
     /// it moves towards the nearest peak, which takes most of the drawing's own noise away.
     #[inline(always)]
@@ -83,7 +105,7 @@ impl<'a> Reader<'a> {
         let (first, bins) = self.rules.head(head);
         room.resize(bins.div_ceil(LANES), [0.0; LANES]);
         room[(bins - 1) / LANES] = [f32::NEG_INFINITY; LANES];
-        self.outputs.floats(row, first, &mut room.as_flattened_mut()[..bins]);
+        self.floats(row, first, &mut room.as_flattened_mut()[..bins]);
         if bins == 1 {
             return (room[0][0], 1.0);
         }
@@ -99,7 +121,7 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn tail(&self, row: u32) -> [f32; 5] {
         let mut tail = [0.0; 5];
-        self.outputs.floats(row, self.rules.tail(), &mut tail);
+        self.floats(row, self.rules.tail(), &mut tail);
         tail
     }
 
@@ -170,7 +192,10 @@ impl<'a> Reader<'a> {
     pub fn sums(&self, cpu: &Cpu, rows: &[u32], axes: [[f32; 3]; 2]) -> Sums {
         let parts = cpu.map(rows.chunks(TASK), |rows| {
             // Loads first, so that many are in flight.
-            let tails: Vec<_> = rows.iter().map(|&row| self.tail(row)).collect();
+            let mut tails = vec![[0.0; 5]; rows.len()];
+            dispatch!(cpu.level, _ => for (tail, &row) in tails.iter_mut().zip(rows) {
+                *tail = self.tail(row);
+            });
             let sums = rows.iter().zip(tails).map(|(&row, tail)| self.row_sums(row, tail, axes));
             sums.fold(Sums::default(), Sums::and)
         });

@@ -14,15 +14,15 @@ const BYTES: usize = 32 << 20;
 /// The directions that cone voting scores on a whole sphere.
 pub(crate) const SPIRAL: usize = 2048;
 
-struct Cache<K, V>(Vec<(K, Arc<V>, usize)>);
+struct Cache<K, V, const MOST: usize = ENTRIES>(Vec<(K, Arc<V>, usize)>);
 
-impl<K, V> Default for Cache<K, V> {
+impl<K, V, const MOST: usize> Default for Cache<K, V, MOST> {
     fn default() -> Self {
         Self(Vec::new())
     }
 }
 
-impl<K: PartialEq, V> Cache<K, V> {
+impl<K: PartialEq, V, const MOST: usize> Cache<K, V, MOST> {
     /// `make` returns the value and its size in bytes.
     fn get(&mut self, key: K, make: impl FnOnce() -> (V, usize)) -> Arc<V> {
         let (value, bytes) = match self.0.iter().rposition(|(known, ..)| *known == key) {
@@ -32,9 +32,7 @@ impl<K: PartialEq, V> Cache<K, V> {
             }
             None => {
                 let (value, bytes) = make();
-                while !self.0.is_empty()
-                    && (self.0.len() >= ENTRIES || self.bytes() + bytes > BYTES)
-                {
+                while !self.0.is_empty() && (self.0.len() >= MOST || self.bytes() + bytes > BYTES) {
                     self.0.remove(0);
                 }
                 (Arc::new(value), bytes)
@@ -49,8 +47,19 @@ impl<K: PartialEq, V> Cache<K, V> {
     }
 }
 
+/// Equal only to itself. Holding it keeps its address from being used again.
+struct Identity(Arc<[f32]>);
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Tables {
+    /// A frame may have a network for each of many labels.
+    weights: Cache<Identity, Constant<f32>, 256>,
     lookups: Cache<(Sphere, f64), Table>,
     phases: Cache<usize, Constant<[f32; 2]>>,
     spiral: Option<Arc<Constant<[f32; 2]>>>,
@@ -64,6 +73,14 @@ impl Tables {
             let bytes = table.bytes();
             (table, bytes)
         }))
+    }
+
+    /// This engine's copy of a network's weights.
+    #[cfg(feature = "cuda")]
+    pub fn weights(&mut self, weights: &Arc<[f32]>) -> Arc<Constant<f32>> {
+        self.weights.get(Identity(weights.clone()), || {
+            (Constant::new(weights.to_vec()), size_of_val(&**weights))
+        })
     }
 
     /// The cosine and sine of `steps` equal steps round a circle.
@@ -84,6 +101,7 @@ impl Tables {
 
     pub fn bytes(&self) -> usize {
         self.lookups.bytes()
+            + self.weights.bytes()
             + self.phases.bytes()
             + self.spiral.as_ref().map_or(0, |spiral| spiral.bytes())
     }

@@ -4,7 +4,8 @@
 use std::fmt::{Debug, Write};
 
 use rotvote::{
-    Classic, Device, DirectionOptions, Engine, PlaneOptions, PoseOptions, RotationOptions, Sphere,
+    Classic, Depth, Device, DirectionOptions, Engine, PlaneOptions, PoseOptions, RotationOptions,
+    Sphere,
 };
 
 use crate::common::Scene;
@@ -104,6 +105,18 @@ fn digests(engine: &mut Engine) -> String {
     );
     let mapped = Mapped::new(20_000, 0.01, 0.9, 16);
     add_printed("align", &engine.align(&mapped.coordinates(), &Default::default()).unwrap());
+    let ((raw, _), network) = (crate::networks::bumps(), &crate::networks::networks()[1]);
+    let depth = Depth::new(&raw, [200.0, 200.0, 30.0, 20.0]).unwrap();
+    let points = engine.back_project(&depth).unwrap().points;
+    let (normals, pairs) = (
+        engine.normals(&points, 30, [0.0; 3]).unwrap(),
+        engine.random_pairs(2400, 200, 1).unwrap(),
+    );
+    let outputs = engine.network_outputs(network, &points, &normals, &pairs).unwrap();
+    add_printed("normals", &normals.to_vec::<f32>().unwrap());
+    add_printed("network", &outputs.to_vec::<f32>().unwrap());
+    let options = PoseOptions::default().pairs(5000).classic(Classic::default());
+    add_printed("detect classic", &engine.detect(&depth.into(), network, &options).unwrap());
     text
 }
 

@@ -26,6 +26,7 @@ mod alignments;
 mod bad_input;
 mod batches;
 mod classic;
+mod clouds;
 #[path = "../common/mod.rs"]
 mod common;
 mod cones;
@@ -34,6 +35,7 @@ mod device_memory;
 mod digests;
 mod large;
 mod layouts;
+mod networks;
 mod planes;
 mod pose_stages;
 mod poses;
@@ -42,6 +44,8 @@ mod randperm;
 mod recorded;
 mod reference;
 mod rotations;
+#[cfg(feature = "io")]
+mod scans;
 #[cfg(feature = "cuda")]
 mod streams;
 

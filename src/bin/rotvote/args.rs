@@ -24,7 +24,7 @@ pub enum Command {
     Plane(Plane),
     /// Find the rotation that takes most source vectors to their targets
     Rotation(Rotation),
-    /// Find an object's rotation, position and size, from a network's output or object coordinates
+    /// Find an object's rotation, position and size, with a network or from its output
     Pose(Pose),
 }
 
@@ -73,7 +73,7 @@ impl Args {
 
 #[derive(clap::Args)]
 pub struct Direction {
-    /// The cloud: NPY or KITTI .bin
+    /// The cloud: PLY, PCD, XYZ, CSV, PTS, NPY, KITTI .bin, OBJ or STL
     #[arg(long, value_name = "CLOUD", required_unless_present = "axes")]
     pub points: Option<PathBuf>,
     /// Indices into the cloud, of shape [n, 2]
@@ -107,7 +107,7 @@ pub struct Direction {
 
 #[derive(clap::Args)]
 pub struct Plane {
-    /// The cloud: NPY or KITTI .bin
+    /// The cloud: PLY, PCD, XYZ, CSV, PTS, NPY, KITTI .bin, OBJ or STL
     pub cloud: PathBuf,
     /// The greatest distance of an inlier from its plane [default: from the data]
     #[arg(long, value_name = "METRES", value_parser = length)]
@@ -147,9 +147,12 @@ pub struct Rotation {
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("votes").required(true))]
 pub struct Pose {
-    /// The cloud: NPY or KITTI .bin
-    #[arg(long, value_name = "CLOUD")]
-    pub points: PathBuf,
+    /// A CPPF checkpoint folder, with .hydra/config.yaml
+    #[arg(long, value_name = "DIR", group = "votes", conflicts_with_all = ["pairs", "normals", "config", "rigid", "scale", "weights", "inliers"])]
+    pub network: Option<PathBuf>,
+    /// How many random pairs the network sees [default: 100000]
+    #[arg(long, value_name = "N", conflicts_with_all = ["outputs", "coords"], value_parser = value_parser!(u32).range(1..))]
+    pub pair_count: Option<u32>,
     /// A CPPF network's logits for each pair, or nine plain values
     #[arg(long, value_name = "NPY", group = "votes", requires_all = ["pairs", "normals", "config"])]
     pub outputs: Option<PathBuf>,
@@ -180,7 +183,38 @@ pub struct Pose {
     #[command(flatten)]
     pub voting: Voting,
     #[command(flatten)]
+    pub scene: SceneFlags,
+    #[command(flatten)]
     pub classic: ClassicFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Scene", group = ArgGroup::new("source").required(true))]
+pub struct SceneFlags {
+    /// The cloud: PLY, PCD, XYZ, CSV, PTS, NPY, KITTI .bin, OBJ or STL
+    #[arg(long, value_name = "CLOUD", group = "source", conflicts_with_all = ["intrinsics", "depth_unit", "depth_range", "mask", "image"])]
+    pub points: Option<PathBuf>,
+    /// A depth image: 16-bit PNG, or NPY
+    #[arg(long, value_name = "PNG", group = "source", requires = "intrinsics")]
+    pub depth: Option<PathBuf>,
+    /// The camera's, in pixels
+    #[arg(long, value_name = "fx,fy,cx,cy", value_parser = numbers::<4>, allow_hyphen_values = true)]
+    pub intrinsics: Option<[f64; 4]>,
+    /// The length of one unit of depth [default: 0.001; for floats, 1]
+    #[arg(long, value_name = "METRES", value_parser = length)]
+    pub depth_unit: Option<f64>,
+    /// Use only depths between these, in metres
+    #[arg(long, value_name = "near,far", value_parser = numbers::<2>)]
+    pub depth_range: Option<[f64; 2]>,
+    /// Use only the pixels that are not zero in this image
+    #[arg(long, value_name = "PNG")]
+    pub mask: Option<PathBuf>,
+    /// Use only those that have this value
+    #[arg(long, value_name = "N", requires = "mask")]
+    pub label: Option<u32>,
+    /// A colour image of the same view, for --plot to draw over
+    #[arg(long, value_name = "PNG", requires = "plot")]
+    pub image: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -307,11 +341,16 @@ fn length(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a positive length")
 }
 
-fn vector(text: &str) -> Result<[f64; 3], &'static str> {
+fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
     let parts =
         text.split(',').map(|part| part.trim().parse().ok().filter(|x: &f64| x.is_finite()));
-    let vector = parts.collect::<Option<Vec<_>>>().and_then(|parts| parts.try_into().ok());
-    vector
+    let numbers = parts.collect::<Option<Vec<_>>>().and_then(|parts| parts.try_into().ok());
+    numbers.ok_or_else(|| format!("expected {N} numbers with commas between them"))
+}
+
+fn vector(text: &str) -> Result<[f64; 3], &'static str> {
+    numbers(text)
+        .ok()
         .filter(|&vector| vector != [0.0; 3])
         .ok_or("expected three numbers, not all zero, such as 0,0,1")
 }

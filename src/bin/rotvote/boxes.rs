@@ -47,33 +47,31 @@ impl Window {
             .all(|share| (0.0..1.0).contains(share))
             .then(|| place(panel, at.map(|share| share * SIDE as f64)))
     }
+}
 
-    fn line(
-        &self,
-        canvas: &mut Canvas,
-        panel: usize,
-        ends: [Vector; 2],
-        colour: Rgb888,
-        width: u32,
-    ) {
-        if let [Some(from), Some(to)] = ends.map(|end| self.pixel(panel, end)) {
+/// `pixel` says where a point is on the canvas, if it is anywhere.
+pub fn draw_pose(
+    canvas: &mut Canvas,
+    number: usize,
+    pose: &Pose,
+    pixel: impl Fn(Vector) -> Option<Point>,
+) {
+    let line = |canvas: &mut Canvas, ends: [Vector; 2], colour, width| {
+        if let [Some(from), Some(to)] = ends.map(&pixel) {
             let Ok(()) = Line::new(from, to)
                 .into_styled(PrimitiveStyle::with_stroke(colour, width))
                 .draw(canvas);
         }
+    };
+    let corners = pose.corners();
+    for (corner, bit) in (0..8).flat_map(|corner| [1, 2, 4].map(|bit| (corner, bit))) {
+        line(canvas, [corners[corner & !bit], corners[corner | bit]], BOX, 2);
     }
-
-    fn pose(&self, canvas: &mut Canvas, panel: usize, number: usize, pose: &Pose) {
-        let corners = pose.corners();
-        for (corner, bit) in (0..8).flat_map(|corner| [1, 2, 4].map(|bit| (corner, bit))) {
-            self.line(canvas, panel, [corners[corner & !bit], corners[corner | bit]], BOX, 1);
-        }
-        for (((name, way), colour), size) in pose.marks().into_iter().zip(AXES).zip(pose.size) {
-            let tip = [0, 1, 2].map(|k| pose.box_centre[k] + 0.5 * size * way[k]);
-            self.line(canvas, panel, [pose.box_centre, tip], colour, 3);
-            if let Some(at) = self.pixel(panel, tip) {
-                canvas.label(&format!("{number}{name}"), at + Point::new(14, -4));
-            }
+    for (((name, way), colour), size) in pose.marks().into_iter().zip(AXES).zip(pose.size) {
+        let tip = [0, 1, 2].map(|k| pose.box_centre[k] + 0.5 * size * way[k]);
+        line(canvas, [pose.box_centre, tip], colour, 3);
+        if let Some(at) = pixel(tip) {
+            canvas.label(&format!("{number}{name}"), at + Point::new(14, -4));
         }
     }
 }
@@ -90,7 +88,7 @@ pub fn save(path: &Path, points: &Buffer, poses: &[Pose]) -> Result<()> {
             let Ok(()) = canvas.fill_solid(&Rectangle::new(at, Size::new(2, 2)), POINT);
         }
         for (index, pose) in poses.iter().enumerate().rev() {
-            window.pose(&mut canvas, panel, index + 1, pose);
+            draw_pose(&mut canvas, index + 1, pose, |point| window.pixel(panel, point));
         }
         let caption = format!("{view}; {:.2} m wide", window.side);
         canvas.text(

@@ -1,4 +1,4 @@
-//! Two square panels over a legend, as a PNG or SVG file.
+//! Two square panels, or an image, over a legend, as a PNG or SVG file.
 
 use std::convert::Infallible;
 use std::path::Path;
@@ -18,17 +18,33 @@ const WIDTH: usize = 2 * SIDE + 4 * MARGIN;
 const LINE: usize = 20;
 const INK: Rgb888 = Rgb888::new(30, 30, 30);
 
+/// From dark to bright.
+const RAMP: [[f32; 3]; 5] =
+    [[16., 18., 56.], [36., 72., 132.], [30., 146., 146.], [140., 206., 96.], [255., 250., 200.]];
+
+/// `share` is from 0 to 1.
+pub fn ramp(share: f32) -> [u8; 3] {
+    let along = share * (RAMP.len() - 1) as f32;
+    let stop = (along as usize).min(RAMP.len() - 2);
+    [0, 1, 2].map(|k| {
+        (RAMP[stop][k] + (RAMP[stop + 1][k] - RAMP[stop][k]) * (along - stop as f32)) as u8
+    })
+}
+
 /// One answer: its line in the legend, and the directions that stand for it with their labels.
 pub struct Entry {
     pub legend: String,
     pub marks: Vec<(&'static str, [f64; 3])>,
 }
 
-pub struct Canvas(Vec<[u8; 3]>);
+pub struct Canvas {
+    pixels: Vec<[u8; 3]>,
+    width: usize,
+}
 
 impl OriginDimensions for Canvas {
     fn size(&self) -> Size {
-        Size::new(WIDTH as u32, (self.0.len() / WIDTH) as u32)
+        Size::new(self.width as u32, (self.pixels.len() / self.width) as u32)
     }
 }
 
@@ -42,7 +58,8 @@ impl DrawTarget for Canvas {
     ) -> Result<(), Infallible> {
         let bounds = self.bounding_box();
         for Pixel(at, colour) in pixels.into_iter().filter(|pixel| bounds.contains(pixel.0)) {
-            self.0[at.y as usize * WIDTH + at.x as usize] = [colour.r(), colour.g(), colour.b()];
+            self.pixels[at.y as usize * self.width + at.x as usize] =
+                [colour.r(), colour.g(), colour.b()];
         }
         Ok(())
     }
@@ -58,11 +75,21 @@ pub fn place(panel: usize, [column, row]: [f64; 2]) -> Point {
 
 impl Canvas {
     pub fn with_legend(entries: &[Entry]) -> Self {
-        let top = SIDE + 2 * MARGIN;
-        let mut canvas =
-            Self(vec![[255; 3]; WIDTH * (top + LINE * entries.len().max(1) + LINE / 2)]);
-        let line =
-            |number: usize| Point::new(MARGIN as i32, (top + LINE * number + LINE / 2) as i32);
+        Self::over(&[], [WIDTH, SIDE + 2 * MARGIN], entries)
+    }
+
+    /// `image` has this many columns and rows, or is empty for a white one.
+    pub fn over(image: &[[u8; 3]], [columns, top]: [usize; 2], entries: &[Entry]) -> Self {
+        let longest = entries.iter().map(|entry| entry.legend.len()).max().unwrap_or(0);
+        let width = columns.max(MARGIN + 9 * (longest + 14));
+        let mut canvas = Self {
+            pixels: vec![[255; 3]; width * (top + LINE * (entries.len().max(1) + 1))],
+            width,
+        };
+        for (row, given) in canvas.pixels.chunks_mut(width).zip(image.chunks(columns.max(1))) {
+            row[..columns].copy_from_slice(given);
+        }
+        let line = |number: usize| Point::new(MARGIN as i32, (top + LINE * (number + 1)) as i32);
         for (index, entry) in entries.iter().enumerate() {
             canvas.text(&format!("{}: {}", index + 1, entry.legend), line(index), Alignment::Left);
         }
@@ -93,7 +120,7 @@ impl Canvas {
         encoder.set_color(png::ColorType::Rgb);
         let written = encoder
             .write_header()
-            .and_then(|mut writer| writer.write_image_data(self.0.as_flattened()));
+            .and_then(|mut writer| writer.write_image_data(self.pixels.as_flattened()));
         written.expect("the pixels fill the canvas, and memory takes every byte");
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
             return write_atomically(path, &[&bytes]);

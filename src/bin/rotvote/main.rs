@@ -6,9 +6,11 @@ mod canvas;
 mod doctor;
 mod jobs;
 mod map;
+mod overlay;
 mod picture;
 mod pose;
 mod report;
+mod scene;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

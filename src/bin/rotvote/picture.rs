@@ -8,14 +8,10 @@ use embedded_graphics::primitives::{Circle, PrimitiveStyle};
 use embedded_graphics::text::Alignment;
 use rotvote::Result;
 
-use crate::canvas::{Canvas, Entry, place};
+use crate::canvas::{Canvas, Entry, place, ramp};
 use crate::map::{Map, SIDE, project};
 
 const MARK: Rgb888 = Rgb888::new(255, 40, 40);
-/// From few votes to many.
-const RAMP: [[f32; 3]; 5] =
-    [[16., 18., 56.], [36., 72., 132.], [30., 146., 146.], [140., 206., 96.], [255., 250., 200.]];
-
 impl Canvas {
     fn heat(&mut self, map: &Map) {
         let is_inside = |pixel: usize| {
@@ -34,12 +30,7 @@ impl Canvas {
         let values = || pixels.iter().map(|&(.., value)| value);
         let (least, most) = (values().fold(f32::MAX, f32::min), values().fold(0.0, f32::max));
         let Ok(()) = self.draw_iter(pixels.iter().map(|&(disc, pixel, value)| {
-            let along =
-                ((value - least) / (most - least).max(1e-30)).powf(0.65) * (RAMP.len() - 1) as f32;
-            let stop = (along as usize).min(RAMP.len() - 2);
-            let [r, g, b] = [0, 1, 2].map(|k| {
-                (RAMP[stop][k] + (RAMP[stop + 1][k] - RAMP[stop][k]) * (along - stop as f32)) as u8
-            });
+            let [r, g, b] = ramp(((value - least) / (most - least).max(1e-30)).powf(0.65));
             Pixel(place(disc, [(pixel % SIDE) as f64, (pixel / SIDE) as f64]), Rgb888::new(r, g, b))
         }));
     }

@@ -1,14 +1,18 @@
 //! The `pose` command.
 
-use rotvote::io::{read_cloud, read_config, read_npy};
+use std::path::Path;
+
+use rotvote::io::{read_config, read_network, read_npy};
 use rotvote::{
-    AlignOptions, Buffer, Category, Coordinates, Engine, Found, Pose, PoseOptions, Predictions,
-    Result,
+    AlignOptions, Buffer, Category, Coordinates, DType, Engine, Found, Pose, PoseOptions,
+    Predictions, Result, View,
 };
 
 use crate::args::{self, Voting};
 use crate::jobs::{classic, finish, given, label, open, read, upload};
-use crate::{Outcome, boxes};
+use crate::map::numbers;
+use crate::scene::Sensed;
+use crate::{Outcome, boxes, overlay};
 
 /// `values` are a network's outputs, or coordinates.
 struct Arrays {
@@ -31,14 +35,9 @@ impl Arrays {
             (self, &args.voting);
         if let (Some(category), Some(normals), Some(pairs)) = (category, normals, pairs) {
             let votes = Predictions::new(points, normals, pairs, values, category)?;
-            let options = given(
-                PoseOptions::default().seed(*seed).top(*top as usize),
-                *subsample,
-                PoseOptions::subsample,
-            );
             return Ok(Votes::Predictions(
                 weights.as_ref().map_or(Ok(votes), |weights| votes.weights(weights))?,
-                given(options, classic(&args.voting, &args.classic)?, PoseOptions::classic),
+                pose_options(args)?,
             ));
         }
         let votes = match pairs {
@@ -73,11 +72,70 @@ impl Votes<'_> {
     }
 }
 
+fn pose_options(args: &args::Pose) -> Result<PoseOptions> {
+    let Voting { seed, top, subsample, .. } = args.voting;
+    let options = given(
+        PoseOptions::default().seed(seed).top(top as usize),
+        subsample,
+        PoseOptions::subsample,
+    );
+    let options = given(options, args.pair_count.map(|pairs| pairs as usize), PoseOptions::pairs);
+    Ok(given(options, classic(&args.voting, &args.classic)?, PoseOptions::classic))
+}
+
+fn plot(args: &args::Pose, sensed: &Sensed, poses: &[Pose]) -> Result<()> {
+    match (&args.voting.plot, args.scene.intrinsics) {
+        (None, _) => Ok(()),
+        (Some(path), None) => boxes::save(path, &sensed.values, poses),
+        (Some(path), Some(intrinsics)) => {
+            overlay::save(path, &sensed.values, args.scene.image.as_deref(), intrinsics, poses)
+        }
+    }
+}
+
 pub fn run(args: &args::Pose) -> Result<Outcome> {
+    let sensed = Sensed::read(&args.scene)?;
+    match &args.network {
+        Some(folder) => with_network(args, &sensed, folder),
+        None => with_arrays(args, &sensed),
+    }
+}
+
+fn with_network(args: &args::Pose, sensed: &Sensed, folder: &Path) -> Result<Outcome> {
+    let (network, options) = (read_network(folder)?, pose_options(args)?);
+    let engine = &mut open(args.voting.output.device)?;
+    let resident = sensed.upload(engine)?;
+    let scene = resident.scene()?;
+    let found = engine.detect(&scene, &network, &options)?;
+    plot(args, sensed, &found.results)?;
+    finish(engine, &args.voting, &found, |engine| engine.detect(&scene, &network, &options))
+}
+
+/// The scene's points, and the `values` that go with them. Of an image of coordinates, those are their pixels.
+fn rows_of(sensed: &Sensed, values: Buffer) -> Result<[Buffer; 2]> {
+    let copy = |view: View| Engine::cpu().upload(view);
+    let Some(picked) = sensed.back_project()? else {
+        return Ok([copy((&sensed.values).into())?, values]);
+    };
+    if values.shape() != [sensed.values.shape(), &[3]].concat()
+        || !matches!(values.dtype(), DType::F16 | DType::F32 | DType::F64)
+    {
+        return Ok([picked.points, values]);
+    }
+    let (all, pixels) = (numbers(&values)?, picked.rows.to_vec::<u32>()?);
+    let own: Vec<_> = pixels.iter().map(|&pixel| all.as_chunks::<3>().0[pixel as usize]).collect();
+    Ok([picked.points, copy((&own).into())?])
+}
+
+fn with_arrays(args: &args::Pose, sensed: &Sensed) -> Result<Outcome> {
     let category = args.config.as_ref().map(read_config).transpose()?;
+    let [points, values] = rows_of(
+        sensed,
+        read_npy(args.outputs.clone().or(args.coords.clone()).unwrap_or_default())?,
+    )?;
     let host = Arrays {
-        points: read_cloud(&args.points)?.points,
-        values: read_npy(args.outputs.clone().or(args.coords.clone()).unwrap_or_default())?,
+        points,
+        values,
         pairs: read(&args.pairs)?,
         normals: read(&args.normals)?,
         weights: read(&args.weights)?,
@@ -95,8 +153,6 @@ pub fn run(args: &args::Pose) -> Result<Outcome> {
     let votes = resident.votes(args, category.as_ref())?;
     let found = votes.poses(engine)?;
     label(&args.inliers, host.points.shape()[0], &found, |pose| votes.inliers(engine, pose))?;
-    if let Some(path) = &args.voting.plot {
-        boxes::save(path, &host.points, &found.results)?;
-    }
+    plot(args, sensed, &found.results)?;
     finish(engine, &args.voting, &found, |engine| votes.poses(engine))
 }

@@ -23,22 +23,32 @@ use crate::{DType, Found, PairVotes, Pending, Pose, Result, View};
 
 const SUMMARY_BYTES: usize = size_of::<Summary>();
 
-/// The mail holds each object's summaries, one a round. Then come two rounds of fits for each of them,
-/// or else the classic answers.
 pub(super) fn start<'a>(
     gpu: &Gpu,
     plan: Plan,
     items: &[Predictions<'a>],
     schedule: Schedule,
 ) -> Result<Pending<'a, Vec<Result<Found<Pose>>>>> {
-    let mut job = gpu.begin(schedule)?;
-    let mut admit = |item: &Predictions<'a>| {
-        plan.check(item)?;
+    queue(gpu.begin(schedule)?, plan, items.iter().copied().map(Ok).collect())
+}
+
+/// Ends `job` with the chain. An item that is an error already stays one.
+///
+/// The mail holds each object's summaries, one a round. Then come two rounds of fits for each of them, or
+/// else the classic answers.
+pub(crate) fn queue<'a>(
+    mut job: Job,
+    plan: Plan,
+    items: Vec<Result<Predictions<'a>>>,
+) -> Result<Pending<'a, Vec<Result<Found<Pose>>>>> {
+    let mut admit = |item: &Result<Predictions<'a>>| {
+        let item = item.clone()?;
+        plan.check(&item)?;
         item.admit_rest(&mut job).map(|()| item.ballot())
     };
     let ballots: Vec<_> = items.iter().map(&mut admit).collect();
     let roll = Roll::admit(&mut job, ballots.into_iter())?;
-    let cast: Vec<_> = roll.voters().map(|(place, _)| items[place]).collect();
+    let cast: Vec<_> = roll.voters().filter_map(|(place, _)| items[place].clone().ok()).collect();
     let placed =
         object::place(&mut job, &plan, plan.top > 1, cast.iter().zip(roll.cast.iter().copied()))?;
     let summaries = placed.len() * plan.top * SUMMARY_BYTES;

@@ -28,6 +28,8 @@ pub(in crate::pose) struct Object {
     normals: DeviceMatrix,
     outputs: DeviceMatrix,
     pub rules: Rules,
+    last_weights: u64,
+    last_shape: [u32; 2],
     survey: u64,
     ledger: u64,
     pub cells: u64,
@@ -42,7 +44,7 @@ pub(in crate::pose) struct Object {
     pub first_winner: u32,
     pub units: f32,
 }
-const _: () = assert!(size_of::<Object>() == 472);
+const _: () = assert!(size_of::<Object>() == 488);
 
 /// An object, and what the host needs to know of it besides.
 #[derive(Clone, Copy)]
@@ -116,6 +118,8 @@ pub(in crate::pose) fn place<'p, 'a: 'p>(
             normals,
             outputs,
             rules: given.rules,
+            last_weights: given.last.map_or(0, |last| last.address),
+            last_shape: given.last.map_or([0; 2], |last| [last.inputs as u32, last.stride as u32]),
             most_sampled,
             ..Object::zeroed()
         };

@@ -11,8 +11,7 @@ use crate::pose::Plan;
 use crate::random::Key;
 use crate::sphere::SPIRAL;
 
-/// `RUNS` in `cuda/object.cuh`, and `LANES` in `cuda/predictions.cuh`.
-const RUNS: u32 = 128;
+/// `LANES` in `cuda/predictions.cuh`.
 const LANES: u32 = 8;
 
 /// `Given` in `cuda/pose.cu`.
@@ -49,7 +48,7 @@ pub(in crate::pose) struct Parameters {
     shared_cells: u32,
     window_bits: u32,
 }
-const _: () = assert!(size_of::<Parameters>() == 824);
+const _: () = assert!(size_of::<Parameters>() == 840);
 
 /// A kernel. `cuda/pose.cu` says what each reads and writes.
 #[derive(Clone, Copy)]
@@ -127,7 +126,7 @@ impl<'p> Stage<'p> {
             |threads: u32| Launch::of(threads.div_ceil(256).clamp(1, 4 * processors), 256);
         // A block that fills shared memory has a multiprocessor to itself.
         let each = (processors / objects as u32).max(8);
-        let listing = Launch::of(RUNS, rows.div_ceil(RUNS).next_multiple_of(32).clamp(64, 1024));
+        let listing = Launch::listing(rows);
         let kernel = |name| Kernel { module: "pose", name };
         for &step in steps {
             let (name, launch) = match step {

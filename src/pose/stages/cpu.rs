@@ -3,12 +3,12 @@
 use fearless_simd::dispatch;
 
 use super::{CentreGrid, Kept};
+use crate::category::VALUES;
 use crate::cpu::Cpu;
 use crate::math::{narrow, sub};
 use crate::pose::claims::{Claims, Record};
 use crate::pose::cpu::with_circles;
 use crate::pose::grid::{self, Grid};
-use crate::pose::predictions::VALUES;
 use crate::pose::reader::{Logits, Reader, TASK};
 use crate::pose::summary::Sums;
 use crate::pose::{Plan, Predictions};
@@ -80,12 +80,7 @@ pub(super) fn back_vote(
         Ok(grid.back_vote(cpu, circles, centre))
     })?;
     let pairs: Vec<_> = rows.iter().flat_map(|&row| reader.pair(row)).collect();
-    let buffer = |shape: &[usize], words: &[u32]| {
-        Buffer::host("pairs", DType::U32, shape, |out| {
-            out.copy_from_slice(bytemuck::cast_slice(words));
-            Ok(())
-        })
-    };
+    let buffer = |shape: &[usize], words| Buffer::of_words("pairs", shape, words);
     Ok(Kept {
         rows: buffer(&[rows.len()], &rows)?,
         pairs: buffer(&[rows.len(), 2], &pairs)?,

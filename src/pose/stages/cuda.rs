@@ -1,12 +1,13 @@
 //! The pose job's stages on the GPU.
 
 use super::{CentreGrid, Kept};
+use crate::category::VALUES;
 use crate::gpu::{Flight, Gpu, Job};
 use crate::pose::cuda::object::{self, Placed};
 use crate::pose::cuda::stage::Step::*;
 use crate::pose::cuda::stage::{Given, Parameters, Stage, Step};
 use crate::pose::grid::Grid;
-use crate::pose::predictions::{VALUES, blame};
+use crate::pose::predictions::blame;
 use crate::pose::summary::{Summary, Sums};
 use crate::pose::{Plan, Predictions};
 use crate::schedule::Schedule;
@@ -110,13 +111,12 @@ pub(super) fn back_vote(
         .then(|| run(gpu, plan, predictions, given, &[DrawCircles, BackVote]))
         .transpose()?;
     let count = done.as_ref().map_or(0, |done| done.summary.kept as usize);
-    let room = |dtype, shape: &[usize]| Buffer::device(gpu, "outputs", dtype, shape, |_| Ok(()));
+    let room = |dtype, shape: &[usize]| Buffer::unfilled(gpu, "outputs", dtype, shape);
     let values = room(DType::F32, &[count, VALUES])?;
     let kept =
         Kept { rows: room(DType::U32, &[count])?, pairs: room(DType::U32, &[count, 2])?, values };
     if let Some(mut done) = done.filter(|_| count != 0) {
-        let [rows, pairs, values] = [&kept.rows, &kept.pairs, &kept.values]
-            .map(|buffer| buffer.device_address().unwrap_or(0));
+        let [rows, pairs, values] = [&kept.rows, &kept.pairs, &kept.values].map(Buffer::address);
         done.parameters.given = Given { rows, pairs, values, ..given };
         // SAFETY: the rows are listed, and each buffer has room for all of them.
         unsafe { done.resume(gpu.begin(Schedule::Now)?, &[WriteValues]) }?;

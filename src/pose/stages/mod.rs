@@ -6,8 +6,9 @@ mod cuda;
 
 use super::{Plan, PoseOptions, Predictions};
 use crate::engine::Backend;
+use crate::limits::check_finite;
 use crate::math::narrow;
-use crate::{Buffer, Engine, Error, Pose, Result};
+use crate::{Buffer, Engine, Pose, Result};
 
 /// The classic chain's votes for the centre.
 #[derive(Debug)]
@@ -81,7 +82,7 @@ impl Engine {
         centre: [f64; 3],
         options: &PoseOptions,
     ) -> Result<Kept> {
-        let (plan, centre) = (self.classic_plan(options)?, finite("centre", centre)?);
+        let (plan, centre) = (self.classic_plan(options)?, check_finite("centre", centre)?);
         on_backend!(self, back_vote(&plan, predictions, centre))
     }
 
@@ -93,7 +94,7 @@ impl Engine {
         right: [f64; 3],
     ) -> Result<SignsAndSize> {
         let plan = Plan::new(&mut self.tables, &PoseOptions::default())?;
-        let axes = [finite("up", up)?, finite("right", right)?].map(narrow);
+        let axes = [check_finite("up", up)?, check_finite("right", right)?].map(narrow);
         let sums = on_backend!(self, sums(&plan, predictions, axes))?;
         Ok(SignsAndSize { evidence: sums.evidence(), size: sums.size(predictions.scale_mean) })
     }
@@ -115,12 +116,5 @@ impl Engine {
             &mut self.tables,
             &options.clone().classic(options.classic.clone().unwrap_or_default()),
         )
-    }
-}
-
-fn finite(argument: &'static str, vector: [f64; 3]) -> Result<[f64; 3]> {
-    match vector.iter().all(|x| x.is_finite()) {
-        true => Ok(vector),
-        false => Err(Error::input(argument, format!("{vector:?}; expected finite numbers"))),
     }
 }

@@ -1,0 +1,79 @@
+// A scene's points, and the voxels that they lie in. src/cloud/sift.rs is the same, bit for bit.
+#pragma once
+#include "geometry.cuh"
+#include "random.cuh"
+#include "runs.cuh"
+
+struct Camera {
+    double fx, fy, cx, cy, unit, near, far;
+    u64 largest;
+    // 0 for a cloud.
+    u32 width, label;
+    u64 by_label;
+};
+
+DEVICE u64 unsigned_at(const Matrix& m, u32 row, u32 column) {
+    return with_unsigned(m.element_size, [&](auto type) { return u64(m.at<decltype(type)>(row, column)); });
+}
+
+struct Sieve {
+    Matrix values, mask;
+    Camera camera;
+    double voxel;
+    // Open addressing. A slot holds the complement of the first row of its voxel, or 0.
+    u32 *table, *listed, *lengths;
+    // The blocks that saw a masked pixel, and those that have finished. Both are zero between launches.
+    u32* counters;
+    Mail* mailbox;
+    void* out_points;
+    u32* out_rows;
+    // With `wide` the points are written as doubles.
+    u32 rows, slots, wide, kept;
+
+    DEVICE Runs runs() const { return {listed, lengths, rows}; }
+
+    DEVICE bool is_masked(u32 index) const {
+        if (mask.data == nullptr) return true;
+        const u64 label = unsigned_at(mask, index / camera.width, index % camera.width);
+        return camera.by_label ? label == camera.label : label != 0;
+    }
+
+    // Not finite for a hole.
+    DEVICE double3 point(u32 index) const {
+        if (camera.width == 0) return point_at(values, index);
+        const u32 row = index / camera.width, column = index % camera.width;
+        const u64 raw = camera.largest == 0 ? 0 : unsigned_at(values, row, column);
+        double z = camera.largest == 0 ? real_at(values.from_column(column), row) : raw <= camera.largest ? raw : 0;
+        z *= camera.unit;
+        if (!(z > 0 && z >= camera.near && z <= camera.far)) z = NAN;
+        const float3 point = narrow({(column - camera.cx) * z / camera.fx, (row - camera.cy) * z / camera.fy, z});
+        return {point.x, point.y, point.z};
+    }
+
+    DEVICE double3 voxel_of(double3 p) const {
+        return {floor(p.x / voxel) + 0., floor(p.y / voxel) + 0., floor(p.z / voxel) + 0.};
+    }
+
+    DEVICE u32 first_slot(double3 cell) const {
+        u64 hash = 0;
+        const double parts[3] = {cell.x, cell.y, cell.z};
+        for (double part : parts) {
+            hash ^= __double_as_longlong(part);
+            hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ull;
+            hash ^= hash >> 29;
+        }
+        return u32(hash * 0x9e3779b97f4a7c15ull >> 32) & (slots - 1);
+    }
+
+    // The slot of a row's voxel. With CLAIM it takes one if there is none yet.
+    template <bool CLAIM> DEVICE u32* slot_of(u32 row, double3 own) const {
+        const double3 cell = voxel_of(own);
+        for (u32 slot = first_slot(cell);; slot = (slot + 1) & (slots - 1)) {
+            const u32 holder = CLAIM ? atomicCAS(table + slot, 0u, ~row) : table[slot];
+            if (holder == 0 || holder == ~row) return table + slot;
+            const double3 other = voxel_of(point(~holder));
+            if (other.x == cell.x && other.y == cell.y && other.z == cell.z) return table + slot;
+        }
+    }
+};
+static_assert(sizeof(Sieve) == 224, "see src/cloud/cuda/sift.rs");

@@ -1,0 +1,59 @@
+//! A point's normal from its neighbours. `normal_of` in `cuda/tree.cuh` is the same, bit for bit.
+
+use super::NONE;
+use crate::array::Rows;
+use crate::fit::{WARP, fold};
+use crate::math::{cross, dot, leading_column, narrow, normalise, scale, sub};
+
+/// Zero if the neighbours lie on one line.
+#[inline(always)]
+pub(super) fn normal(
+    points: &Rows<3>,
+    row: u32,
+    neighbours: &[u32],
+    viewpoint: [f64; 3],
+) -> [f32; 3] {
+    // On a GPU the last neighbour is in the last lane.
+    let (own, first_lane) = (points.reals(row), neighbours.len().wrapping_neg() % WARP);
+    let mut sums = [[0.0; WARP]; 10];
+    for (place, &other) in neighbours.iter().enumerate().filter(|(_, other)| **other != NONE) {
+        let [x, y, z] = narrow(sub(points.reals(other), own));
+        for (sums, term) in
+            sums.iter_mut().zip([x * x, x * y, y * y, x * z, y * z, z * z, x, y, z, 1.0])
+        {
+            sums[(first_lane + place) % WARP] += term;
+        }
+    }
+    let mut totals = [0.0; 10];
+    totals.iter_mut().zip(&sums).for_each(|(total, sums)| *total = fold(sums));
+    let [xx, xy, yy, xz, yz, zz, x, y, z, count] = totals;
+    let mean = scale(1.0 / count, [x, y, z]);
+    let scatter = [
+        sub([xx, xy, xz], scale(x, mean)),
+        sub([xy, yy, yz], scale(y, mean)),
+        sub([xz, yz, zz], scale(z, mean)),
+    ];
+
+    // The adjugate's largest eigenvector is the scatter's smallest, and squaring it singles that out.
+    let [a, b, c] = shares(scatter);
+    let mut power = [cross(b, c), cross(c, a), cross(a, b)];
+    let is_flat = power[0][0] + power[1][1] + power[2][2] > 1e-6;
+    for _ in 0..8 {
+        let [a, b, c] = shares(power);
+        let row = |v| [dot(v, a), dot(v, b), dot(v, c)];
+        power = [row(a), row(b), row(c)];
+    }
+    match normalise(leading_column(power)) {
+        (normal, true) if is_flat => {
+            scale(if dot(normal, narrow(sub(viewpoint, own))) < 0.0 { -1.0 } else { 1.0 }, normal)
+        }
+        _ => [0.0; 3],
+    }
+}
+
+/// A matrix over its trace.
+#[inline(always)]
+fn shares([a, b, c]: [[f32; 3]; 3]) -> [[f32; 3]; 3] {
+    let per_trace = 1.0 / (a[0] + b[1] + c[2]);
+    [scale(per_trace, a), scale(per_trace, b), scale(per_trace, c)]
+}
