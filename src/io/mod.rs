@@ -2,9 +2,18 @@
 //!
 //! No reader allocates more than the file's real size warrants, whatever its header promises.
 
+mod axes;
 mod cloud;
 mod config;
+mod faces;
 mod npy;
+mod obj;
+mod pcd;
+mod ply;
+mod stl;
+mod table;
+mod text;
+mod triples;
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -12,6 +21,7 @@ use std::path::Path;
 pub use cloud::{Cloud, read_cloud};
 pub use config::read_config;
 pub use npy::{read_npy, write_npy};
+pub use ply::{Ply, write_ply};
 
 use crate::{Error, Result};
 

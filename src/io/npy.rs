@@ -4,6 +4,7 @@ use std::path::Path;
 
 use ndarray_npy::npy::header::{Header, Layout as Order};
 
+use super::triples::{self, Column};
 use super::{Parsed, read, write_atomically};
 use crate::array::{Layout, zeroed};
 use crate::{Buffer, DType, Error, Result, View};
@@ -87,6 +88,18 @@ impl Scalar {
         })
     }
 
+    /// `rows` of the three columns that begin at `starts` in `data`.
+    fn columns(
+        self,
+        data: &[u8],
+        rows: usize,
+        starts: [usize; 3],
+        stride: usize,
+    ) -> Parsed<Buffer> {
+        let columns = starts.map(|start| Column { dtype: self.dtype, start, stride });
+        triples::copy(data, rows, columns, self.swapped)
+    }
+
     fn buffer(self, shape: &[usize], fill: impl FnOnce(&mut [u8])) -> Parsed<Buffer> {
         let buffer = Buffer::host("the array", self.dtype, shape, |out| {
             fill(out);
@@ -145,10 +158,17 @@ impl<'a> Npy<'a> {
         self.header.type_descriptor.is_list()
     }
 
-    pub fn array(&self) -> Parsed<Buffer> {
+    pub fn shape(&self) -> &[usize] {
+        &self.header.shape
+    }
+
+    fn scalar(&self) -> Parsed<Scalar> {
         let descriptor = self.header.type_descriptor.as_string();
-        let scalar =
-            Scalar::parse(descriptor.ok_or("it has named fields; expected a plain array")?)?;
+        Scalar::parse(descriptor.ok_or("it has named fields; expected a plain array")?)
+    }
+
+    pub fn array(&self) -> Parsed<Buffer> {
+        let scalar = self.scalar()?;
         let (shape, size) = (&self.header.shape, scalar.dtype.size());
         let data = self.items(size)?;
         if self.header.layout == Order::Standard {
@@ -160,6 +180,26 @@ impl<'a> Npy<'a> {
             size * digits.fold((index, 0), |(rest, at), &n| (rest / n, at * n + rest % n)).1
         };
         scalar.collect(shape, data, (0..data.len() / size).map(offset))
+    }
+
+    /// The first three values along the last axis, as `[n, 3]`. The array has two or three axes, and
+    /// the last has the length `width`, which is at least 3.
+    pub fn first_columns(&self, width: usize) -> Parsed<Buffer> {
+        let scalar = self.scalar()?;
+        let size = scalar.dtype.size();
+        let data = self.items(size)?;
+        let rows = data.len() / (size * width);
+        match *self.shape() {
+            _ if self.header.layout == Order::Standard => {
+                scalar.columns(data, rows, [0, size, 2 * size], size * width)
+            }
+            [down, across, _] => {
+                let first = |row| row / across + row % across * down;
+                let offsets = (0..rows).flat_map(|row| [0, 1, 2].map(|k| first(row) + k * rows));
+                scalar.collect(&[rows, 3], data, offsets.map(|offset| offset * size))
+            }
+            _ => scalar.columns(data, rows, [0, 1, 2].map(|k| k * rows * size), size),
+        }
     }
 
     /// The fields x, y and z of a structured array, as `[n, 3]`.
@@ -187,9 +227,7 @@ impl<'a> Npy<'a> {
             return Err("its fields x, y and z differ in type".into());
         }
         let data = self.items(record)?;
-        let offsets =
-            (0..data.len()).step_by(record).flat_map(|start| [start + x, start + y, start + z]);
-        scalar.collect(&[data.len() / record, 3], data, offsets)
+        scalar.columns(data, data.len() / record, [x, y, z], record)
     }
 }
 
