@@ -18,6 +18,8 @@ pub struct Args {
 pub enum Command {
     /// Run a job on the GPU and check its answer, or say what stands in the way
     Doctor(Output),
+    /// Count the points of a cloud or mesh, and print their bounds
+    Info(crate::info::Info),
     /// Find the direction that pairs of points and their angles agree on
     Direction(Direction),
     /// Find a cloud's largest planes
@@ -33,7 +35,7 @@ impl Args {
     pub fn checked() -> Self {
         let args = Self::parse();
         let (voting, classic_flags, cone_flags) = match &args.command {
-            Command::Doctor(_) => return args,
+            Command::Doctor(_) | Command::Info(_) => return args,
             Command::Direction(args) => {
                 let flags = [
                     ("--near", args.prior.near.is_some()),

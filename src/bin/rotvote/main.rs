@@ -4,6 +4,7 @@ mod args;
 mod boxes;
 mod canvas;
 mod doctor;
+mod info;
 mod jobs;
 mod map;
 mod overlay;
@@ -29,6 +30,7 @@ struct Outcome {
 fn main() -> ExitCode {
     let outcome = match Args::checked().command {
         Command::Doctor(args) => Ok(doctor::run(&args)),
+        Command::Info(args) => info::run(&args),
         Command::Direction(args) => jobs::direction(&args),
         Command::Plane(args) => jobs::plane(&args),
         Command::Rotation(args) => jobs::rotation(&args),

@@ -134,7 +134,7 @@ pub fn report<T: Describe>(
 }
 
 /// One line for each field, with the fields of each result in place of `results`.
-fn lines(object: &Value) -> String {
+pub fn lines(object: &Value) -> String {
     let line = |(name, value): (&String, &Value)| match value {
         Value::Array(results) if name == "results" => {
             results.iter().map(|result| lines(result) + "\n").collect()
