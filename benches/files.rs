@@ -19,7 +19,9 @@ fn main() {
         return files.iter().for_each(|file| time(Path::new(file)));
     }
     let (folder, mut random) = (tempfile::tempdir().unwrap(), common::Random::new(0));
-    for (samples, side) in [(&BINARY[..], 2000), (&TEXT[..], 500)] {
+    // A depth frame's worth of points, and so many that every buffer is fresh from the system.
+    for (samples, side) in [(&BINARY[..], 550), (&BINARY[..], 2000), (&TEXT[..], 550)] {
+        println!("{} points", side * side);
         let mesh = Mesh::sheet(side, || random.unit());
         for (name, write) in samples {
             let path = folder.path().join(name);
@@ -40,5 +42,5 @@ fn time(path: &Path) {
     let (name, median) = (path.file_name().unwrap().to_string_lossy(), common::median(times));
     let megabytes = path.metadata().unwrap().len() as f64 / 1e6;
     let (milliseconds, speed) = (1e3 * median, megabytes / median);
-    println!("{name:<28} {megabytes:>7.2} MB {milliseconds:>8.2} ms {speed:>7.0} MB/s");
+    println!("  {name:<28} {megabytes:>7.2} MB {milliseconds:>8.2} ms {speed:>7.0} MB/s");
 }

@@ -10,8 +10,9 @@ use std::hint::select_unpredictable;
 use crate::array::zeroed;
 use crate::io::Parsed;
 
-/// The longest literal. Short tokens copy this much whatever their length, which takes no loop.
-const BLOCK: usize = 32;
+// Short tokens copy the most that their kind can hold, whatever their length, which takes no loop.
+const LONGEST_LITERAL: usize = 32;
+const SHORT_REPEAT: usize = 6 + 2;
 const LONGEST_REPEAT: usize = 7 + 255 + 2;
 
 /// The `size` bytes that `input` stands for. Memory follows what comes out, not what is promised.
@@ -28,9 +29,7 @@ pub(super) fn unpack(input: &[u8], size: usize) -> Parsed<Vec<u8>> {
         (read, written) = any_token(input, &mut out, read, written).ok_or_else(|| {
             format!("its compressed data is damaged at byte {read} of {}", input.len())
         })?;
-        while let Some(next) = short_token(input, &mut out, read, written) {
-            (read, written) = next;
-        }
+        (read, written) = short_tokens(input, &mut out, read, written);
     }
     if written != size {
         let held = if written > size { "more".into() } else { written.to_string() };
@@ -63,27 +62,32 @@ fn any_token(input: &[u8], out: &mut [u8], read: usize, written: usize) -> Optio
     Some((read + last + 1, end))
 }
 
-/// Like [`any_token`], for a literal or a short repeat that is clear of itself and of the ends.
-/// In measured coordinates the two come in no order, so it does not branch on which it is.
-#[inline(always)]
-fn short_token(
+/// Takes tokens for as long as they are literals or short repeats, clear of themselves and of the
+/// ends. In measured coordinates the two come in no order, so each round copies a literal, which may
+/// be empty, and then a repeat, and does not branch on which came.
+fn short_tokens(
     input: &[u8],
     out: &mut [u8],
-    read: usize,
-    written: usize,
-) -> Option<(usize, usize)> {
-    let (&first, literal) = input.get(read..)?.split_first()?;
-    let literal = literal.first_chunk::<BLOCK>()?;
-    let (kind, low) = (usize::from(first >> 5), usize::from(first & 31));
-    let is_literal = kind == 0;
-    let length = select_unpredictable(is_literal, low + 1, kind + 2);
-    let distance =
-        select_unpredictable(is_literal, BLOCK, (low << 8) + usize::from(literal[0]) + 1);
-    if kind == 7 || distance < length {
-        return None;
+    mut read: usize,
+    mut written: usize,
+) -> (usize, usize) {
+    while written + LONGEST_LITERAL + SHORT_REPEAT <= out.len() {
+        let Some(tokens) = input[read..].first_chunk::<{ LONGEST_LITERAL + 3 }>() else { break };
+        let first = usize::from(tokens[0]);
+        let (length, taken) = select_unpredictable(first < 32, (first + 1, first + 2), (0, 0));
+        out[written..][..LONGEST_LITERAL].copy_from_slice(&tokens[1..][..LONGEST_LITERAL]);
+        (read, written) = (read + taken, written + length);
+
+        let [first, last] = [tokens[taken], tokens[taken + 1]].map(usize::from);
+        let (length, distance) = ((first >> 5) + 2, ((first & 31) << 8) + last + 1);
+        if first < 32 {
+            continue;
+        }
+        if length > SHORT_REPEAT || distance < length || distance > written {
+            break;
+        }
+        out.copy_within(written - distance..written - distance + SHORT_REPEAT, written);
+        (read, written) = (read + 2, written + length);
     }
-    let earlier = out.get(written.checked_sub(distance)?..)?.first_chunk()?;
-    let block = *select_unpredictable(is_literal, literal, earlier);
-    *out.get_mut(written..)?.first_chunk_mut()? = block;
-    Some((read + select_unpredictable(is_literal, low + 2, 2), written + length))
+    (read, written)
 }

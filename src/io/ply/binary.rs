@@ -12,7 +12,12 @@ pub(super) fn parse<const BIG: bool>(header: &Header, mut body: &[u8]) -> Parsed
     for element in &header.elements {
         match element.role {
             Role::Points(axes) => cloud = Some(points::<BIG>(element, axes, &mut body)?),
-            Role::Faces(list) => triangles = fans::<BIG>(element, list, header.points, &mut body)?,
+            Role::Faces(list) => {
+                triangles = match plain_triangles::<BIG>(element, list, header.points, &mut body) {
+                    None => fans::<BIG>(element, list, header.points, &mut body)?,
+                    plain => plain,
+                }
+            }
             Role::Skipped if has_lists(element) => walk::<BIG>(element, &mut body, |_, _| Ok(()))?,
             Role::Skipped => _ = records(element, &mut body)?,
         }
@@ -95,6 +100,34 @@ fn points<const BIG: bool>(element: &Element, axes: Axes, body: &mut &[u8]) -> P
     Cloud::from_fields(axes, |fields| triples::reals(data, element.rows, fields.map(column), BIG))
 }
 
+/// Most meshes have only triangles, with a length of one byte and corners of four, so their rows
+/// are all one size. `None` for any other mesh, and for a faulty one.
+fn plain_triangles<const BIG: bool>(
+    element: &Element,
+    list: usize,
+    points: usize,
+    body: &mut &[u8],
+) -> Option<Buffer> {
+    let properties = &element.properties;
+    let lists = properties.iter().filter_map(|it| Some((it.length?.size(), it.dtype.size())));
+    if !lists.eq([(1, 4)]) {
+        return None;
+    }
+    let (start, size) = (scalar_size(&properties[..list]), scalar_size(properties) + 13);
+    let (data, rest) = body.split_at_checked(size.checked_mul(element.rows)?)?;
+    let bound = points.min(i32::MAX as usize) as u32;
+    let triangles = triples::build(DType::U32, element.rows, |out| {
+        let all_plain = out.iter_mut().zip(data.chunks_exact(size)).all(|(out, row)| {
+            let row = &row[start..][..13];
+            *out =
+                [&row[1..5], &row[5..9], &row[9..]].map(|bytes| triples::bits(bytes, BIG) as u32);
+            row[0] == 3 && out.iter().all(|&corner| corner < bound)
+        });
+        if all_plain { Ok(()) } else { Err(String::new()) }
+    });
+    triangles.ok().inspect(|_| *body = rest)
+}
+
 /// Walks the faces twice, so that the triangles are known to be there before they get memory.
 fn fans<const BIG: bool>(
     element: &Element,
@@ -114,10 +147,10 @@ fn fans<const BIG: bool>(
         let corner = |dtype, bytes: &[u8]| faces::corner(integer::<BIG>(dtype, bytes), points);
         walk::<BIG>(element, &mut again, |position, corners| match dtype {
             _ if position != list => Ok(()),
-            // The usual types, for which a known size makes a much shorter loop.
+            // The usual size, which makes a much shorter loop when it is known.
             DType::I32 | DType::U32 => {
                 let (corners, _) = corners.as_chunks::<4>();
-                faces::fan(corners.iter().map(|bytes| corner(DType::I32, bytes)), &mut emit)
+                faces::fan(corners.iter().map(|bytes| corner(dtype, bytes)), &mut emit)
             }
             _ => faces::fan(corners.chunks(size).map(|bytes| corner(dtype, bytes)), &mut emit),
         })
