@@ -36,6 +36,7 @@ pub(super) fn parse(bytes: &[u8]) -> Parsed<Cloud> {
                 "{fault}: {count} facets of binary STL need {size} bytes, and it holds {held}"
             ));
         }
+        None if bytes.is_empty() => return Err("it is empty; expected a header".into()),
         None if bytes.contains(&0) => return Err("it is truncated inside its header".into()),
         _ => ascii(&decode(bytes)?)?,
     };

@@ -43,6 +43,9 @@ impl<'a> Headed<'a> {
                 return Ok(Self { header, body, body_line });
             }
         }
+        if bytes.is_empty() {
+            return Err("it is empty; expected a header".into());
+        }
         decode(bytes.get(..64).unwrap_or(bytes))?;
         Err(format!("it has no `{last}` line; it is truncated or in another format"))
     }

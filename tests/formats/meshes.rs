@@ -155,6 +155,21 @@ fn ply_elements_may_come_in_any_order_with_any_properties() {
 }
 
 #[test]
+fn a_binary_mesh_may_start_with_triangles_and_go_on_with_quads() {
+    let faces = "element face 2\nproperty uchar flag\nproperty list uchar uint vertex_indices\n";
+    for last in [&[3u32, 2, 1][..], &[3, 2, 1, 0]] {
+        let mut body = vec![0; 48];
+        for corners in [&[0, 1, 2], last] {
+            body.extend([7, corners.len() as u8]);
+            body.extend(corners.iter().flat_map(|corner| corner.to_be_bytes()));
+        }
+        let bytes = ply("binary_big_endian", &format!("element vertex 4\n{XYZ}{faces}"), body);
+        let expected = &[[0, 1, 2], [3, 2, 1], [3, 1, 0]][..last.len() - 1];
+        assert_eq!(triangles(&read("a.ply", bytes).unwrap()), expected);
+    }
+}
+
+#[test]
 fn lzf_repeats_of_every_length_and_distance_are_unpacked() {
     let mut random = Random::new(2);
     let mut data = vec![1u8];
@@ -209,6 +224,7 @@ fn a_bad_ply_or_pcd_file_is_named_with_its_fault() {
         (ply(binary, cloud, &point[..11]), "truncated"),
         (ply(binary, cloud, [0; 16]), "4 bytes left over"),
         (ply(binary, mesh, face(1, -1)), "row 0 of \"face\": a corner is -1"),
+        (ply(binary, mesh, [face(3, 1), vec![0; 8]].concat()), "a corner is 1"),
         (ply(binary, mesh, face(255, 0)), "length is -1"),
         (b"ply\nformat ascii 1.0\n".into(), "no `end_header`"),
     ] {
@@ -248,7 +264,8 @@ fn a_bad_obj_or_stl_file_is_named_with_its_fault() {
         assert_refused("a.obj", text, words);
     }
     for (text, words) in [
-        ("", "endsolid"),
+        ("", "it is empty"),
+        ("solid\n", "endsolid"),
         ("solid\nfacet\nouter loop\nvertex 0 0 0\nendloop\n", "line 5: it is \"endloop\""),
         ("solid\nfacet\nouter loop\nvertex 0 0 0 0\n", "three numbers"),
         (&format!("{:80}\x02\0\0\0{:99}", "solid", ""), "truncated: 2 facets"),

@@ -62,6 +62,9 @@ fn a_table_that_is_bad_or_reads_two_ways_is_refused() {
         ("x,y,z,X\n1,2,3,4\n", "two fields"),
         ("3\n1 2 3\n4 5 6\n", "truncated: by line 1 it promises 3 points, and it holds 2"),
         ("1\n1 2 3\n4 5 6\n", "left over"),
+        ("x,y,z\n#DIV/0!,2,3\n4,5,6\n", "line 2: x is \"#DIV/0!\""),
+        ("id,x,y,z\n1,1,2,3\nTotal,1,2,3\n", "a row of sums"),
+        ("x,y,z,note\n1,2,3,\"two\nlines\"\n", "no line break within a cell"),
         ("Nothing but words\n", "the file has none"),
     ] {
         assert_refused("a.csv", text, words);

@@ -40,11 +40,15 @@ pub(super) fn bare(line: Line<'_>) -> &str {
     line.text.trim_matches(|c| DELIMITERS.contains(&c) || c == '"')
 }
 
-/// What follows the `#`, `//` or `%` of a comment. A spreadsheet's `#N/A` is a value.
+/// What follows the `#`, `//` or `%` of a comment.
 pub(super) fn comment(line: Line<'_>) -> Option<&str> {
     let text = line.text.trim_start();
-    let rest = ["#", "//", "%"].iter().find_map(|mark| text.strip_prefix(mark));
-    rest.filter(|_| !text.starts_with("#N/A"))
+    let rest = ["#", "//", "%"].iter().find_map(|mark| text.strip_prefix(mark))?;
+    // A spreadsheet's #N/A or #DIV/0! in the first cell starts a row.
+    let is_error = rest.split_once([',', ';', '\t']).is_some_and(|(code, _)| {
+        matches!(code, "N/A" | "NV") || code.ends_with(['!', '?']) && !code.contains(' ')
+    });
+    (!is_error).then_some(rest)
 }
 
 /// The number of points, where a line holds nothing else, as in PTS.

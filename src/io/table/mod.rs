@@ -27,7 +27,7 @@ pub(super) fn parse(bytes: &[u8]) -> Parsed<Cloud> {
         } else if let Some(layout) = layout.as_ref().filter(|layout| layout.has_row(line)) {
             row.clear();
             row.extend(cells(line.text, layout.delimiter));
-            layout.check_width(line, &row)?;
+            layout.check_row(line, &row)?;
             rows.push(line, |column| layout.value(&row, column))?;
             layout.axes.all().for_each(|column| commas.see(line, layout.value(&row, column)));
         }
@@ -53,14 +53,18 @@ impl Layout<'_> {
         line.number >= self.first.number && self.header.is_none_or(|names| names.text != line.text)
     }
 
-    /// A cell too few or too many would move the wanted ones.
-    fn check_width(&self, line: Line, row: &[&str]) -> Parsed<()> {
+    /// A cell too few or too many would move the wanted ones, and a sum is no point.
+    fn check_row(&self, line: Line, row: &[&str]) -> Parsed<()> {
         let (width, expected) = (Width::of(row), self.width.filled);
-        if row.len() < 3 {
-            return Err(line.is_not("three or more values, delimited alike in every row"));
-        }
-        if width.fits(self.width) {
-            return Ok(());
+        let is_sum = |cell: &str| ["total", "sum"].iter().any(|sum| cell.eq_ignore_ascii_case(sum));
+        match row {
+            [first, ..] if is_sum(first) => return Err(line.is_not("a point, not a row of sums")),
+            [_, _, _, ..] if width.fits(self.width) => return Ok(()),
+            _ if line.text.matches('"').count() % 2 == 1 => {
+                return Err(line.is_not("quotes in pairs, and no line break within a cell"));
+            }
+            [_, _, _, ..] => {}
+            _ => return Err(line.is_not("three or more values, delimited alike in every row")),
         }
         let (held, model) = (width.filled, self.header.unwrap_or(self.first).number);
         let hint = match self.delimiter {
