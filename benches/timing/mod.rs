@@ -1,4 +1,5 @@
 //! The timer and the command line that the headline benchmarks share.
+#![allow(dead_code)]
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

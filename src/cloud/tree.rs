@@ -144,7 +144,7 @@ impl Tree {
                     }
                     open &= open - 1;
                 }
-                stack[before..].sort_unstable_by(|a, b| b.0.cmp(&a.0));
+                stack[before..].sort_unstable_by_key(|entry| !entry.0);
             }
             rows.iter_mut().zip(&best).for_each(|(row, &key)| *row = key as u32);
             use_row(own.rows[lane], &rows);

@@ -27,7 +27,7 @@ pub enum Command {
     /// Find the rotation that takes most source vectors to their targets
     Rotation(Rotation),
     /// Find an object's rotation, position and size, with a network or from its output
-    Pose(Pose),
+    Pose(Box<Pose>),
 }
 
 impl Args {

@@ -86,7 +86,7 @@ pub(crate) unsafe fn search(
     }
     let name = match wanted.k {
         ..=32 => c"search_32",
-        ..=64 => c"search_64",
+        33..=64 => c"search_64",
         _ => c"search_256",
     };
     launch(name, Launch::of(rows.div_ceil(4), 128), Tree { level: levels.len() as u32 - 1, ..tree })
