@@ -6,10 +6,12 @@ mod axes;
 mod cloud;
 mod config;
 mod faces;
+mod image;
 mod npy;
 mod obj;
 mod pcd;
 mod ply;
+mod raster;
 mod stl;
 mod table;
 mod text;
@@ -20,6 +22,7 @@ use std::path::Path;
 
 pub use cloud::{Cloud, read_cloud};
 pub use config::read_config;
+pub use image::{read_colour, read_depth, read_mask};
 pub use npy::{read_npy, write_npy};
 pub use ply::{Ply, write_ply};
 

@@ -168,7 +168,18 @@ impl<'a> Npy<'a> {
     }
 
     pub fn array(&self) -> Parsed<Buffer> {
-        let scalar = self.scalar()?;
+        self.array_of(self.scalar()?)
+    }
+
+    /// Like [`Npy::array`], and booleans are read as `u8`.
+    pub fn array_or_booleans(&self) -> Parsed<Buffer> {
+        match self.header.type_descriptor.as_string() {
+            Some(code) if code == "|b1" => self.array_of(Scalar::parse("u1")?),
+            _ => self.array(),
+        }
+    }
+
+    fn array_of(&self, scalar: Scalar) -> Parsed<Buffer> {
         let (shape, size) = (&self.header.shape, scalar.dtype.size());
         let data = self.items(size)?;
         if self.header.layout == Order::Standard {
