@@ -59,7 +59,7 @@ struct Fold {
 };
 
 struct Centres {
-    static constexpr int HESSIAN = 0, SCATTER = 6, MERIT = 12;
+    static constexpr int HESSIAN = 0, SCATTER = 6, MERIT = 12, WAY = 13, WAY_SQUARED = 16;
     static constexpr float FLAT = 0.03f;
     const Rules& rules;
     const Circles& sample;
@@ -130,11 +130,14 @@ struct Centres {
         const float3 centre = fit.vector;
         const float narrowness = 1.f / (fit.scale * fit.scale);
         const float widest = 1.f / (rules.centre_scales.most * rules.centre_scales.most);
-        sum<MERIT + 1>(span, out, [&](Circle circle, float* sums) {
+        sum<WAY_SQUARED + 1>(span, out, [&](Circle circle, float* sums) {
             const Pull pull = curve(circle, centre, narrowness, sums + HESSIAN);
             add_product(0.5f * pull.gradient, pull.gradient, sums + SCATTER);
             const float broad = __saturatef(1.f - pull.squared * widest);
-            sums[MERIT] += circle.weight * broad * broad * broad;
+            const float merit = circle.weight * broad * broad * broad;
+            const float3 way = circle.start - centre;
+            sums[MERIT] += merit, sums[WAY_SQUARED] += merit * dot(way, way);
+            add_vector(merit * way, sums + WAY);
         });
     }
 };

@@ -100,7 +100,7 @@ KERNEL draw_circles(Stage job) {
         const bool fine = job.steps == 0;
         const Drawn along = given.value(row, 0, fine, picks[0]), radius = given.value(row, 1, fine, picks[1]);
         const double heaviest = __longlong_as_double(object.survey->heaviest);
-        const Circle circle = given.circle(pair, along, radius, origin_of(job, object), heaviest);
+        const Circle circle = given.circle(pair, along, radius, fine, origin_of(job, object), heaviest);
         object.circles.store(row, circle);
         skipped += circle.weight == 0.f;
     }

@@ -146,8 +146,10 @@ struct Predictions {
         return value(row, head, fine, pick(key, row, head, logits));
     }
 
-    DEVICE Circle circle(uint2 pair, Drawn along, Drawn radius, double3 origin, double heaviest) const {
+    DEVICE Circle circle(uint2 pair, Drawn along, Drawn radius, bool fine, double3 origin, double heaviest) const {
         float3 axis = difference(ballot.points, pair.x, pair.y);
+        const float range = fmaxf(rules.range[0], rules.range[1]);
+        const float side = fine && dot(axis, axis) > 4.f * range * range ? -1.f : 1.f;
         const float3 start = narrow(point_at(ballot.points, pair.x) - origin);
         bool usable = normalise(axis) && fabsf(along.value) < FARTHEST && fabsf(radius.value) < FARTHEST &&
                       dot(start, start) < FARTHEST * FARTHEST;
@@ -156,7 +158,7 @@ struct Predictions {
         if (ballot.weights.data != nullptr)
             weigh(real_at(ballot.weights, pair.x)), weigh(real_at(ballot.weights, pair.y));
         if (!usable) return {};
-        return {start, along.value, axis, only_if(radius.value > 0.f, radius.value), fmaxf(weight, LIGHTEST)};
+        return {start, along.value, axis, only_if(radius.value > 0.f, radius.value), side * fmaxf(weight, LIGHTEST)};
     }
 
     DEVICE Signs signs(u32 row, float3 normal, float3 axis) const {

@@ -49,7 +49,8 @@ struct Scales {
 
     DEVICE Scales narrowing(Law law, const Fit& fit) const {
         const float mean = fmaxf((fit.sums[at::MASS] - fit.sums[at::CORE]) / fit.sums[at::MASS], 0.f);
-        const float target = fmaxf(fminf(fit.scale * sqrtf(mean / (0.7f * law.target)), most), least);
+        const float wanted = fminf(fit.scale * sqrtf(mean / (0.7f * law.target)), most);
+        const float target = fmaxf(wanted, fixed && wanted < 0.2f * least ? 0.02f * least : least);
         return {target, fmaxf(fit.scale, target), 1, steps};
     }
 };

@@ -82,10 +82,29 @@ template <int SLOTS> struct Nearest {
         for (u32 r = 0; r < SLOTS; ++r) keys[r] = 32 * r + threadIdx.x % 32 + k < 32 * SLOTS ? 0 : ~0ull;
     }
 
+    // For one slot: a bitonic sort of the offers, downwards, and a merge of the lower of each two.
+    DEVICE void merge(u64 own) {
+        const u32 lane = threadIdx.x % 32;
+        auto step = [&](u64& key, u32 stride, bool upwards) {
+            const u64 other = __shfl_xor_sync(~0u, key, stride);
+            key = (other < key) == (upwards == !(lane & stride)) ? other : key;
+        };
+#pragma unroll
+        for (u32 size = 2; size <= 32; size *= 2)
+#pragma unroll
+            for (u32 stride = size / 2; stride > 0; stride /= 2) step(own, stride, lane & size);
+        keys[0] = min(keys[0], own);
+#pragma unroll
+        for (u32 stride = 16; stride > 0; stride /= 2) step(keys[0], stride, true);
+    }
+
     // Each lane offers a key.
     DEVICE void offer(u64 own) {
         const u32 lane = threadIdx.x % 32;
-        for (u32 open = __ballot_sync(~0u, own < worst); open != 0; open &= open - 1) {
+        u32 open = __ballot_sync(~0u, own < worst);
+        if (open == 0) return;
+        if (SLOTS == 1 && __popc(open) > 9) merge(own), open = 0;
+        for (; open != 0; open &= open - 1) {
             const u64 key = __shfl_sync(~0u, own, __ffs(open) - 1, 32);
             u64 carried = 0;
 #pragma unroll
@@ -98,26 +117,32 @@ template <int SLOTS> struct Nearest {
         worst = __shfl_sync(~0u, keys[SLOTS - 1], 31, 32);
     }
 
-    // Children are visited nearest first. `open` keeps each level's keys, a lane to a child.
+    // The lane whose key is about the lowest of those that could hold a neighbour, or NONE.
+    DEVICE u32 next(u64 own) const {
+        if (!__any_sync(~0u, own < worst)) return NONE;
+        u32 rank = own < worst ? (u32(own >> 32) & ~31u) | threadIdx.x % 32 : NONE;
+        for (int lanes = 16; lanes > 0; lanes /= 2) rank = min(rank, __shfl_xor_sync(~0u, rank, lanes));
+        return rank % 32;
+    }
+
+    // Children are visited nearest first. `open` keeps the keys of the levels above, a lane to a child.
     DEVICE void search(const Tree& tree, u32 place, float3 point, u64 (*open)[32]) {
         const u32 lane = threadIdx.x % 32, own_leaf = place / 32;
         offer(tree.node(0, 32 * own_leaf + lane).key(point));
         if (tree.level == 0) return;
         u32 level = tree.level, parent = 0;
-        open[level][lane] = tree.node(level, lane).key(point);
-        while (level <= tree.level) {
-            const u64 own = open[level][lane];
-            if (!__any_sync(~0u, own < worst)) {
-                level += 1, parent /= 32;
-                continue;
+        for (u64 own = tree.node(level, lane).key(point);;) {
+            const u32 chosen = next(own), child = 32 * parent + chosen;
+            own = lane == chosen ? ~0ull : own;
+            if (chosen == NONE) {
+                if (++level > tree.level) return;
+                own = open[level][lane], parent /= 32;
+            } else if (level > 1) {
+                open[level--][lane] = own, parent = child;
+                own = tree.node(level, 32 * child + lane).key(point);
+            } else if (child != own_leaf) {
+                offer(tree.node(0, 32 * child + lane).key(point));
             }
-            // Keys differ in their rows, so one lane has the lowest.
-            const u32 chosen = __ffs(__ballot_sync(~0u, own == ~warp_max(~own))) - 1, child = 32 * parent + chosen;
-            if (lane == chosen) open[level][lane] = ~0ull;
-            if (level == 1 && child == own_leaf) continue;
-            const u64 key = tree.node(level - 1, 32 * child + lane).key(point);
-            if (level == 1) offer(key);
-            else level -= 1, parent = child, open[level][lane] = key;
         }
     }
 };

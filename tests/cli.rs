@@ -254,6 +254,67 @@ fn poses_come_from_outputs_and_from_coordinates(device: &str) {
     }
 }
 
+fn a_network_finds_the_mug_in_its_frame(device: &str) {
+    let Some(data) = data_for(device != "cpu", "scans") else { return };
+    let (out, mug) = (tempfile::tempdir().unwrap(), &json(data.join("scans.json"))[1]);
+    let run = |flags: &str| rotvote(&data, &format!("pose {flags} --device {device} --json"));
+    let camera = "--intrinsics 1066.778,1067.487,312.9869,241.3109 --depth-unit 0.0001";
+    let frame = format!(
+        "--depth frames/ycbv_000001-depth.png {camera} --mask frames/ycbv_000001-label.png"
+    );
+    let (network, picture) =
+        ("--network ../networks/mug --pair-count 20000", out.path().join("mug.png"));
+    let found = run(&format!(
+        "{frame} --label 14 {network} --plot {} --image frames/ycbv_000001-color.png",
+        picture.display()
+    ))
+    .json();
+    let up = |rotation: &Value| [0, 1, 2].map(|row| rotation[row][1].as_f64().unwrap());
+    assert!(
+        degrees_between(up(&found["results"][0]["rotation"]), up(&mug["network"]["rotation"]))
+            < 3.0
+    );
+    assert_eq!(found, run(&format!("--points clouds/ycbv_025_mug.npy {network}")).json());
+    // The box is drawn round the mug, which is in the right half.
+    let pixels = rotvote::io::read_colour(&picture).unwrap();
+    let (width, pixels) = (pixels.shape()[1], pixels.to_vec::<[u8; 3]>().unwrap());
+    let edges: Vec<_> = (0..pixels.len()).filter(|&at| pixels[at] == [235, 140, 0]).collect();
+    assert!(edges.len() > 1000 && edges.iter().all(|at| (280..580).contains(&(at % width))));
+
+    let coords =
+        run(&format!("{frame} --label 14 --coords clouds/ycbv_025_mug_coords.npy --rigid")).json();
+    assert!(
+        distance(vector(&coords["results"][0]["translation"]), vector(&mug["translation"])) < 0.001
+    );
+    let small = out.path().join("small.npy");
+    write_npy(&small, &[[1u8; 4]; 3]).unwrap();
+    for (flags, words) in [
+        (format!("{frame} --label 99"), "no pixel has the label 99"),
+        (
+            format!("--depth frames/ycbv_000001-depth.png {camera} --mask {}", small.display()),
+            "4 × 3 pixels; expected 640 × 480",
+        ),
+        (format!("--depth frames/ycbv_000001-label.png {camera}"), "16"),
+    ] {
+        let run = run(&format!("{flags} {network}"));
+        assert!(run.status == 1 && run.err.contains(words), "{}", run.err);
+    }
+    for flags in ["--depth a.png", "--points a.npy --mask b.png", "--points a.npy --depth a.png"] {
+        assert_eq!(run(&format!("{flags} {network}")).status, 2, "{flags}");
+    }
+}
+
+#[test]
+fn cpu_network() {
+    a_network_finds_the_mug_in_its_frame("cpu");
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn gpu_network() {
+    a_network_finds_the_mug_in_its_frame("cuda");
+}
+
 #[test]
 fn cpu_poses() {
     poses_come_from_outputs_and_from_coordinates("cpu");

@@ -75,9 +75,14 @@ pub(crate) struct Scales {
 impl Scales {
     /// Bounds that take a fit down to `most` whatever the data says, and on towards `least` as far as
     /// its residuals allow. That suits a network's errors, which fill any window unevenly.
+    ///
+    /// Here `fixed` says that `least` only guards against the votes' bins. Residuals far below what those
+    /// would leave may then take the fit further.
     pub fn narrowing(self, law: &Law, fit: &Fit, sums: &Sums) -> Self {
         let mean = ((sums[at::MASS] - sums[at::CORE]) / sums[at::MASS]).max(0.0);
-        let least = (fit.scale * (mean / (0.7 * law.target)).sqrt()).min(self.most).max(self.least);
+        let wanted = (fit.scale * (mean / (0.7 * law.target)).sqrt()).min(self.most);
+        let is_fine = self.fixed != 0 && wanted < 0.2 * self.least;
+        let least = wanted.max(if is_fine { 0.02 * self.least } else { self.least });
         Self { least, most: fit.scale.max(least), fixed: 1, ..self }
     }
 

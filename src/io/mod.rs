@@ -7,6 +7,7 @@ mod cloud;
 mod config;
 mod faces;
 mod image;
+mod network;
 mod npy;
 mod obj;
 mod pcd;
@@ -30,6 +31,7 @@ use std::path::Path;
 pub use cloud::{Cloud, read_cloud};
 pub use config::read_config;
 pub use image::{read_colour, read_depth, read_mask};
+pub use network::read_network;
 pub use npy::{read_npy, write_npy};
 pub use ply::{Ply, write_ply};
 

@@ -26,7 +26,6 @@ type Weights = BTreeMap<String, Buffer>;
 /// The result is every tensor of floats as packed `f32`, under names such as
 /// `ppf_encoder.final.bias`. Names, shapes and values are not compared with any architecture. No
 /// code from a file is run.
-#[allow(dead_code)]
 pub(crate) fn read_weights(folder: &Path) -> Result<Weights> {
     // A broken link counts as present, so that it is reported and not passed over.
     let has = |name| folder.join(name).symlink_metadata().is_ok();

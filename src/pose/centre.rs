@@ -21,6 +21,9 @@ pub(super) mod tally {
     pub const SCATTER: usize = 6;
     /// At the widest scale, so that fits can be compared.
     pub const MERIT: usize = 12;
+    /// With the same weights: the way from the centre to the first points, and its square.
+    pub const WAY: usize = 13;
+    pub const WAY_SQUARED: usize = 16;
 }
 
 #[derive(Clone, Copy, Zeroable)]
@@ -155,12 +158,16 @@ impl Model for Centres {
             self.level,
             &self.packs,
             #[inline(always)]
-            |pack, lane, sums: &mut [f32; MERIT + 1]| {
+            |pack, lane, sums: &mut [f32; WAY_SQUARED + 1]| {
                 let circle = pack.circle(lane);
                 let (pull, squared, _) = curve(&circle, centre, narrowness, &mut sums[HESSIAN..]);
                 add_product(scale(0.5, pull), pull, &mut sums[SCATTER..]);
                 let broad = above(1.0 - squared * widest, 0.0);
-                sums[MERIT] += circle.weight * broad * broad * broad;
+                let (merit, way) =
+                    (circle.weight * broad * broad * broad, sub(circle.start, centre));
+                sums[MERIT] += merit;
+                add_vector(scale(merit, way), &mut sums[WAY..]);
+                sums[WAY_SQUARED] += merit * dot(way, way);
             },
         );
         fit.merit = fit.sums[MERIT];

@@ -22,7 +22,7 @@ pub(super) struct Circle {
     pub axis: [f32; 3],
     /// ν.
     pub radius: f32,
-    /// At most 1, and negative once an earlier instance has taken the pair.
+    /// At most 1, and negative if the pair is set aside: as too long for one object, or as an earlier instance's.
     pub weight: f32,
 }
 

@@ -142,6 +142,12 @@ impl Centre {
             fit = if deeper { mirror } else { fit };
         }
         use centre::tally::*;
+        // The pairs that start at one point agree with each other wherever that point has strayed to.
+        let mean = |at: usize| f64::from(fit.sums[at] / fit.sums[MERIT]);
+        let way = [0, 1, 2].map(|k| mean(WAY + k));
+        if mean(WAY_SQUARED) - dot(way, way) < 1e-3 * mean(WAY_SQUARED) {
+            return None;
+        }
         let spreads = Spread::of(&fit.sums[HESSIAN..SCATTER], &fit.sums[SCATTER..MERIT]);
         let variance: f64 = spreads.iter().map(|spread| spread.error * spread.error).sum();
         let error = variance.sqrt().clamp(1e-7, rules.range[0].max(rules.range[1]).into());

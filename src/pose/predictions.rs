@@ -168,7 +168,7 @@ impl Rules {
         let scales = |least: f32, most: f32| Scales {
             least,
             most: most.max(least),
-            fixed: 0,
+            fixed: (!plain).into(),
             steps: if plain { 20 } else { 10 },
         };
         Self {

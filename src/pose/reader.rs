@@ -168,7 +168,8 @@ impl<'a> Reader<'a> {
     fn circle(&self, row: u32, origin: [f64; 3], fine: bool, room: &mut Logits) -> Circle {
         let ((along, first), (radius, second)) =
             (self.draw(row, 0, fine, room), self.draw(row, 1, fine, room));
-        let ([i, j], (axis, mut usable)) = (self.pair(row), normalise(self.difference(row)));
+        let ([i, j], way) = (self.pair(row), self.difference(row));
+        let (axis, mut usable) = normalise(way);
         let start = narrow(sub(self.points.reals(i), origin));
         usable &= along.abs() < FARTHEST
             && radius.abs() < FARTHEST
@@ -181,8 +182,11 @@ impl<'a> Reader<'a> {
             }
         }
         let radius = if radius > 0.0 { radius } else { 0.0 };
+        // Both ends of a pair on one object are within the range of its centre.
+        let range = self.rules.range[0].max(self.rules.range[1]);
+        let side = if fine && dot(way, way) > 4.0 * range * range { -1.0 } else { 1.0 };
         if usable {
-            Circle { start, along, axis, radius, weight: weight.max(LIGHTEST) }
+            Circle { start, along, axis, radius, weight: side * weight.max(LIGHTEST) }
         } else {
             Circle::zeroed()
         }

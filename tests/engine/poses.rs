@@ -127,6 +127,8 @@ fn a_flat_cloud_gives_the_centre_behind_it_and_is_ambiguous(engine: &mut Engine)
         let pose = best(engine, &predicted.predictions());
         assert_exact(&truth, &pose);
         assert!(pose.ambiguous);
+        let logits = predicted.logits([32, 36], 0.7);
+        assert!(truth.errors(&best(engine, &predicted.with(&logits, &category()))).1 < 0.5);
         // Without normals that agree, behind means away from the camera.
         predicted
             .surface
@@ -366,7 +368,18 @@ fn what_is_no_object_is_no_consensus(engine: &mut Engine) {
         }
     }
 
+    let mut millimetres = good.clone();
+    millimetres.surface.points.iter_mut().for_each(|point| *point = point.map(|x| 1000.0 * x));
+    let mut one_point = good.clone();
+    one_point.values = good
+        .values
+        .iter()
+        .zip(&good.pairs)
+        .map(|(&values, pair)| if pair[0] == good.pairs[0][0] { values } else { [f32::NAN; 9] })
+        .collect();
     let random = [
+        millimetres,
+        one_point,
         spoilt(&|row, values| *values = good.values[(row + 1) % 5000]),
         spoilt(&|row, values| values[2] = good.values[(row + 1) % 5000][2]),
         spoilt(&|_, values| values[2..4].fill(FRAC_PI_2)),

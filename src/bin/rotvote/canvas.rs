@@ -18,19 +18,6 @@ const WIDTH: usize = 2 * SIDE + 4 * MARGIN;
 const LINE: usize = 20;
 const INK: Rgb888 = Rgb888::new(30, 30, 30);
 
-/// From dark to bright.
-const RAMP: [[f32; 3]; 5] =
-    [[16., 18., 56.], [36., 72., 132.], [30., 146., 146.], [140., 206., 96.], [255., 250., 200.]];
-
-/// `share` is from 0 to 1.
-pub fn ramp(share: f32) -> [u8; 3] {
-    let along = share * (RAMP.len() - 1) as f32;
-    let stop = (along as usize).min(RAMP.len() - 2);
-    [0, 1, 2].map(|k| {
-        (RAMP[stop][k] + (RAMP[stop + 1][k] - RAMP[stop][k]) * (along - stop as f32)) as u8
-    })
-}
-
 /// One answer: its line in the legend, and the directions that stand for it with their labels.
 pub struct Entry {
     pub legend: String,

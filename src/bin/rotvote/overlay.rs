@@ -7,7 +7,7 @@ use rotvote::io::read_colour;
 use rotvote::{Buffer, Pose, Result};
 
 use crate::boxes::draw_pose;
-use crate::canvas::{Canvas, ramp};
+use crate::canvas::Canvas;
 use crate::map::numbers;
 use crate::report::Describe;
 
@@ -19,7 +19,10 @@ fn shaded(depth: &Buffer) -> Result<Vec<[u8; 3]>> {
     // By rank, so that a far wall does not take the contrast from the objects.
     let shade =
         |z: &f64| 1.0 - sorted.partition_point(|other| other < z) as f32 / sorted.len() as f32;
-    Ok(depths.iter().map(|z| if is_hole(z) { [0; 3] } else { ramp(shade(z)) }).collect())
+    Ok(depths
+        .iter()
+        .map(|z| if is_hole(z) { [0; 3] } else { [(50.0 + 180.0 * shade(z)) as u8; 3] })
+        .collect())
 }
 
 pub fn save(

@@ -8,10 +8,23 @@ use embedded_graphics::primitives::{Circle, PrimitiveStyle};
 use embedded_graphics::text::Alignment;
 use rotvote::Result;
 
-use crate::canvas::{Canvas, Entry, place, ramp};
+use crate::canvas::{Canvas, Entry, place};
 use crate::map::{Map, SIDE, project};
 
 const MARK: Rgb888 = Rgb888::new(255, 40, 40);
+/// From few votes to many.
+const RAMP: [[f32; 3]; 5] =
+    [[16., 18., 56.], [36., 72., 132.], [30., 146., 146.], [140., 206., 96.], [255., 250., 200.]];
+
+/// `share` is from 0 to 1.
+fn ramp(share: f32) -> [u8; 3] {
+    let along = share * (RAMP.len() - 1) as f32;
+    let stop = (along as usize).min(RAMP.len() - 2);
+    [0, 1, 2].map(|k| {
+        (RAMP[stop][k] + (RAMP[stop + 1][k] - RAMP[stop][k]) * (along - stop as f32)) as u8
+    })
+}
+
 impl Canvas {
     fn heat(&mut self, map: &Map) {
         let is_inside = |pixel: usize| {
