@@ -133,13 +133,13 @@ struct Predictions {
         if (rules.bins[0] == 1) return {top, 1.f};
         if (!isfinite(top)) return {NAN, 0.f};
         if (!fine) return {rules.value(head, bin), 1.f};
-        const float before = logit(row, head, bin - 1), after = logit(row, head, bin + 1);
-        const float drawn = logit(row, head, bin);
-        const float low = mass_of(before, top), middle = mass_of(drawn, top), high = mass_of(after, top);
-        const float bend = (drawn - before) + (drawn - after);
+        const u32 last_bin = rules.bins[head / 2] - 1, at = min(max(bin, 1u), last_bin - 1);
+        const float before = logit(row, head, at - 1), own = logit(row, head, at), after = logit(row, head, at + 1);
+        const float low = mass_of(before, top), middle = mass_of(own, top), high = mass_of(after, top);
+        const float bend = (own - before) + (own - after), mass = bin < at ? low : bin > at ? high : middle;
         const bool smooth = bend > 0.3f && bend < 5.f;
         const float shift = (smooth ? 0.5f * (after - before) : high - low) / (smooth ? bend : low + middle + high);
-        return {rules.value(head, bin + clamp(shift, -2.f, 2.f)), middle / total};
+        return {rules.value(head, clamp(at + clamp(shift, -2.f, 2.f), 0.f, last_bin)), mass / total};
     }
 
     DEVICE Drawn draw(Key key, u32 row, u32 head, bool fine, const Logits& logits) const {

@@ -1,6 +1,6 @@
 //! The network on the CPU, 32 rows at a time, with the arithmetic of `cuda/network.cu`.
 
-use fearless_simd::dispatch;
+use fearless_simd::{Simd, dispatch, f32x16, prelude::*};
 
 use super::layers::{Dense, PANEL};
 use super::{Inputs, Network};
@@ -15,6 +15,9 @@ use crate::{Buffer, DType, Result, votes};
 const POINTS: usize = 16;
 const PAIRS: usize = 32 * WARP;
 
+/// Rows in one vector.
+const HALF: usize = WARP / 2;
+
 /// One number of each of 32 rows, for each of a layer's inputs or outputs.
 type Tile = Vec<Lanes>;
 
@@ -24,49 +27,58 @@ fn tile(width: usize) -> Tile {
 
 /// Sets `out` to the layer's outputs, or with `ADD` adds them to it.
 #[inline(always)]
-fn apply<const ADD: bool>(weights: &[f32], layer: &Dense, x: &[Lanes], out: &mut [Lanes]) {
-    const HALF: usize = WARP / 2;
+fn apply<S: Simd, const ADD: bool>(
+    simd: S,
+    weights: &[f32],
+    layer: &Dense,
+    x: &[Lanes],
+    out: &mut [Lanes],
+) {
     let (bias, rows) = weights[layer.start as usize..].split_at(layer.stride());
     let outputs = out[..(layer.outputs as usize).next_multiple_of(4)].as_chunks_mut::<4>().0;
     for (first, out) in (0..).step_by(4).zip(outputs) {
         for half in [0, HALF] {
-            let mut sums: [[f32; HALF]; 4] = [[0.0; HALF]; 4];
-            (0..4).for_each(|k| sums[k] = [bias[first + k]; HALF]);
-            for (x, row) in x[..layer.inputs as usize].iter().zip(rows.chunks_exact(layer.stride()))
-            {
-                let (x, row) = (&x[half..half + HALF], &row[first..first + 4]);
-                for k in 0..4 {
-                    (0..HALF)
-                        .for_each(|lane| sums[k][lane] = row[k].mul_add(x[lane], sums[k][lane]));
+            let mut sums = [f32x16::splat(simd, 0.0); 4];
+            for (sum, &bias) in sums.iter_mut().zip(&bias[first..first + 4]) {
+                *sum = f32x16::splat(simd, bias);
+            }
+            for (input, x) in x[..layer.inputs as usize].iter().enumerate() {
+                let x = f32x16::from_slice(simd, &x[half..half + HALF]);
+                for (sum, &weight) in
+                    sums.iter_mut().zip(&rows[input * layer.stride() + first..][..4])
+                {
+                    *sum = x.mul_add_precise(f32x16::splat(simd, weight), *sum);
                 }
             }
-            for (out, sums) in out.iter_mut().zip(sums) {
-                out[half..]
-                    .iter_mut()
-                    .zip(sums)
-                    .for_each(|(out, sum)| *out = if ADD { *out + sum } else { sum });
+            for (out, sum) in out.iter_mut().zip(sums) {
+                let out = &mut out[half..half + HALF];
+                (if ADD { f32x16::from_slice(simd, out) + sum } else { sum }).store_slice(out);
             }
         }
     }
 }
 
 #[inline(always)]
-fn layer_norm(weights: &[f32], layer: &Dense, x: &mut [Lanes]) {
+fn layer_norm<S: Simd>(simd: S, weights: &[f32], layer: &Dense, x: &mut [Lanes]) {
     let (x, per_output) = (&mut x[..layer.outputs as usize], 1.0 / layer.outputs as f32);
-    let (mut means, mut spreads) = ([0.0; WARP], [0.0f32; WARP]);
-    for x in &*x {
-        (0..WARP).for_each(|lane| means[lane] += x[lane]);
-    }
-    for x in &mut *x {
-        for lane in 0..WARP {
-            x[lane] -= means[lane] * per_output;
-            spreads[lane] = x[lane].mul_add(x[lane], spreads[lane]);
-        }
-    }
-    spreads.iter_mut().for_each(|spread| *spread = 1.0 / (*spread * per_output + 1e-5).sqrt());
     let (gains, biases) = weights[layer.norm as usize..].split_at(layer.stride());
-    for ((x, &gain), &bias) in x.iter_mut().zip(gains).zip(biases) {
-        (0..WARP).for_each(|lane| x[lane] = (x[lane] * spreads[lane]).mul_add(gain, bias));
+    for half in [0..HALF, HALF..WARP] {
+        let [mut mean, mut spread] = [f32x16::splat(simd, 0.0); 2];
+        for x in &*x {
+            mean += f32x16::from_slice(simd, &x[half.clone()]);
+        }
+        mean *= per_output;
+        for x in &*x {
+            let gap = f32x16::from_slice(simd, &x[half.clone()]) - mean;
+            spread = gap.mul_add_precise(gap, spread);
+        }
+        let factor = f32x16::splat(simd, 1.0) / (spread * per_output + 1e-5).sqrt();
+        for ((x, &gain), &bias) in x.iter_mut().zip(gains).zip(biases) {
+            let x = &mut x[half.clone()];
+            ((f32x16::from_slice(simd, x) - mean) * factor)
+                .mul_add_precise(gain, bias)
+                .store_slice(x);
+        }
     }
 }
 
@@ -95,7 +107,14 @@ impl Reader<'_> {
 
     /// Writes a point's own features, and then what it offers to those of the whole cloud.
     #[inline(always)]
-    fn encode(&self, row: u32, near: &[u32], [x, y]: &mut [Tile; 2], out: &mut [f32]) {
+    fn encode(
+        &self,
+        simd: impl Simd,
+        row: u32,
+        near: &[u32],
+        [x, y]: &mut [Tile; 2],
+        out: &mut [f32],
+    ) {
         let (layers, weights) = (&self.network.layers, &*self.network.weights);
         let near = &near[..near.partition_point(|&other| other != NONE)];
         let mut sums = [[0.0; WARP]; 3];
@@ -122,10 +141,10 @@ impl Reader<'_> {
                 signals[lane] = [lengths[1], dot(self.normal(other), self.normal(row))];
             }
             for layer in &layers.kernel[..layers.kernel_layers as usize] {
-                apply::<false>(weights, layer, x, y);
+                apply::<_, false>(simd, weights, layer, x, y);
                 std::mem::swap(x, y);
                 if layer.norm != 0 {
-                    layer_norm(weights, layer, x);
+                    layer_norm(simd, weights, layer, x);
                     rectify(layer, x);
                 }
             }
@@ -139,9 +158,9 @@ impl Reader<'_> {
             }
         }
         x.iter_mut().zip(mixed.as_flattened()).for_each(|(x, &value)| *x = [value; WARP]);
-        apply::<false>(weights, &layers.local, x, y);
-        layer_norm(weights, &layers.local, y);
-        apply::<false>(weights, &layers.whole, y, x);
+        apply::<_, false>(simd, weights, &layers.local, x, y);
+        layer_norm(simd, weights, &layers.local, y);
+        apply::<_, false>(simd, weights, &layers.whole, y, x);
         let values = y[..layers.local.outputs as usize].iter().chain(&*x);
         out.iter_mut().zip(values).for_each(|(out, lanes)| *out = lanes[0]);
     }
@@ -153,10 +172,10 @@ impl Reader<'_> {
         let mut features = zeroed(width * self.points.len() as usize)?;
         cpu.for_each(features.chunks_mut(POINTS * width).enumerate(), |(task, features)| {
             let tiles = &mut [0; 2].map(|_| tile(layers.point_width as usize));
-            dispatch!(cpu.level, _ => for (row, out) in (task * POINTS..).zip(features.chunks_mut(width)) {
+            dispatch!(cpu.level, simd => for (row, out) in (task * POINTS..).zip(features.chunks_mut(width)) {
                 match &neighbours[row * k..][..k] {
                     [NONE, ..] => out[local..].fill(f32::NEG_INFINITY),
-                    near => self.encode(row as u32, near, tiles, out),
+                    near => self.encode(simd, row as u32, near, tiles, out),
                 }
             });
         });
@@ -177,6 +196,7 @@ impl Reader<'_> {
     #[inline(always)]
     fn pair(
         &self,
+        simd: impl Simd,
         features: &[f32],
         pairs: impl Iterator<Item = [u64; 2]>,
         [x, inner, other]: &mut [Tile; 3],
@@ -201,13 +221,13 @@ impl Reader<'_> {
             x[2 * width..].iter_mut().zip(parts[2]).for_each(|(x, &value)| x[lane] = value);
         }
         for layer in &layers.residuals[..layers.residual_layers as usize] {
-            apply::<false>(weights, &layer.first, x, inner);
+            apply::<_, false>(simd, weights, &layer.first, x, inner);
             rectify(&layer.first, inner);
             if layer.skip.inputs != 0 {
-                apply::<false>(weights, &layer.skip, x, other);
+                apply::<_, false>(simd, weights, &layer.skip, x, other);
                 std::mem::swap(x, other);
             }
-            apply::<true>(weights, &layer.second, inner, x);
+            apply::<_, true>(simd, weights, &layer.second, inner, x);
         }
     }
 }
@@ -228,11 +248,11 @@ pub(crate) fn run(
         let features = reader.features(cpu, neighbours)?;
         cpu.for_each(bytemuck::cast_slice_mut::<_, f32>(out).chunks_mut(PAIRS * columns).enumerate(), |(task, out)| {
             let tiles = &mut [0; 3].map(|_| tile((2 * layers.features() + 4).max(layers.pair_width as usize).max(columns)));
-            dispatch!(cpu.level, _ => for (first, out) in (task * PAIRS..).step_by(WARP).zip(out.chunks_mut(WARP * columns)) {
-                reader.pair(&features, (first..first + out.len() / columns).map(|row| pairs.indices(row as u32)), tiles);
+            dispatch!(cpu.level, simd => for (first, out) in (task * PAIRS..).step_by(WARP).zip(out.chunks_mut(WARP * columns)) {
+                reader.pair(simd, &features, (first..first + out.len() / columns).map(|row| pairs.indices(row as u32)), tiles);
                 let [hidden, outputs, _] = &mut *tiles;
                 if last {
-                    apply::<false>(&network.weights, &layers.last, hidden, outputs);
+                    apply::<_, false>(simd, &network.weights, &layers.last, hidden, outputs);
                 }
                 for (lane, out) in out.chunks_mut(columns).enumerate() {
                     out.iter_mut().zip(if last { &*outputs } else { &*hidden }).for_each(|(out, lanes)| *out = lanes[lane]);

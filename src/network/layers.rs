@@ -10,7 +10,7 @@ use crate::{Error, Result, View, limits};
 /// Of the point encoder's kernel, and of the pair network.
 const MOST_LAYERS: usize = 8;
 /// Outputs are worked out this many at a time.
-pub(super) const PANEL: usize = 32;
+pub(crate) const PANEL: usize = 32;
 
 /// `y = W x + b`. Its weights are rows of `stride()` numbers: the bias, and then one for each input.
 #[repr(C)]
@@ -200,6 +200,8 @@ pub(super) fn pack(given: BTreeMap<String, View>) -> Result<(Layers, Vec<f32>)> 
     if let Some(name) = packer.given.keys().next() {
         return Err(fault(name, "belongs to no layer of a CPPF network that rotvote knows".into()));
     }
+    // So that a panel can be read from any output of the last layer on.
+    packer.packed.extend([0.0; PANEL]);
     packer.packed[..header]
         .copy_from_slice(bytemuck::cast_slice(bytemuck::cast_slice::<_, u32>(&[layers])));
     Ok((layers, packer.packed))

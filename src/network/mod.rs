@@ -12,6 +12,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use layers::Layers;
+pub(crate) use layers::PANEL;
 
 use crate::array::{Kind, Matrix};
 use crate::engine::Backend;

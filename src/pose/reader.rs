@@ -10,7 +10,8 @@ use super::summary::{Sums, fixed};
 use crate::array::{Rows, WideRows};
 use crate::category::VALUES;
 use crate::cpu::Cpu;
-use crate::math::{dot, narrow, normalise, only_if, scale, sub};
+use crate::math::{dot, narrow, normalise, scale, sub};
+use crate::network::PANEL;
 use crate::random::Key;
 use crate::{Result, limits, votes};
 
@@ -87,14 +88,18 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn floats(&self, row: u32, first: usize, out: &mut [f32]) {
         let Some(last) = &self.last else { return self.outputs.floats(row, first, out) };
-        let (mut rows, hidden) = (
-            last.weights.chunks_exact(last.stride).map(|row| &row[first..]),
-            &mut [0.0; limits::WIDTH][..last.inputs],
-        );
+        let hidden = &mut [0.0; limits::WIDTH][..last.inputs];
         self.outputs.floats(row, 0, hidden);
-        out.iter_mut().zip(rows.next().unwrap_or_default()).for_each(|(out, &bias)| *out = bias);
-        for (&x, weights) in hidden.iter().zip(rows) {
-            out.iter_mut().zip(weights).for_each(|(out, weight)| *out = weight.mul_add(x, *out));
+        for (first, out) in (first..).step_by(PANEL).zip(out.chunks_mut(PANEL)) {
+            let line = |line: usize| &last.weights[line * last.stride + first..][..PANEL];
+            let mut sums = [0.0; PANEL];
+            sums.copy_from_slice(line(0));
+            for (input, &x) in hidden.iter().enumerate() {
+                for (sum, weight) in sums.iter_mut().zip(line(input + 1)) {
+                    *sum = weight.mul_add(x, *sum);
+                }
+            }
+            out.copy_from_slice(&sums[..out.len()]);
         }
     }
 
@@ -109,9 +114,9 @@ impl<'a> Reader<'a> {
         if bins == 1 {
             return (room[0][0], 1.0);
         }
-        match softmax::draw(room, |total| self.key.below(64 + head, row, total)) {
-            Some(Drawn { bin, shift, probability }) => {
-                (self.rules.value(head, bin as f32 + only_if(fine, shift)), probability)
+        match softmax::draw(room, bins, |total| self.key.below(64 + head, row, total)) {
+            Some(Drawn { bin, fine: peak, probability }) => {
+                (self.rules.value(head, if fine { peak } else { bin as f32 }), probability)
             }
             None => (f32::NAN, 0.0),
         }

@@ -19,15 +19,19 @@ fn mass(logit: f32, top: f32) -> u32 {
 /// What was drawn.
 pub(super) struct Drawn {
     pub bin: u32,
-    /// The way from it to where its neighbours put the peak, in bins.
-    pub shift: f32,
+    /// Where its neighbours put the peak, in bins.
+    pub fine: f32,
     pub probability: f32,
 }
 
-/// `None` if a logit is NaN or the largest is not finite. `logits` is padded with −∞, and `below` gives a
+/// `None` if a logit is NaN or the largest is not finite. `logits` is padded beyond its `bins` with −∞, and `below` gives a
 /// random number below its argument.
 #[inline(always)]
-pub(super) fn draw(logits: &[[f32; LANES]], below: impl FnOnce(u32) -> u32) -> Option<Drawn> {
+pub(super) fn draw(
+    logits: &[[f32; LANES]],
+    bins: usize,
+    below: impl FnOnce(u32) -> u32,
+) -> Option<Drawn> {
     let mut tops = [f32::NEG_INFINITY; LANES];
     for logits in logits {
         for (top, &logit) in tops.iter_mut().zip(logits) {
@@ -46,7 +50,9 @@ pub(super) fn draw(logits: &[[f32; LANES]], below: impl FnOnce(u32) -> u32) -> O
     let (lane, rest) = locate(totals.into_iter(), below(total));
     let bin = locate(logits.iter().map(|logits| mass(logits[lane], top)), rest).0 * LANES + lane;
     let logit = |bin: usize| logits.as_flattened().get(bin).copied().unwrap_or(f32::NEG_INFINITY);
-    let (before, own, after) = (logit(bin.wrapping_sub(1)), logit(bin), logit(bin + 1));
+    // At either end the three bins are the last three.
+    let middle_bin = bin.max(1).min(bins - 2);
+    let [before, own, after] = [middle_bin.wrapping_sub(1), middle_bin, middle_bin + 1].map(logit);
     let [low, middle, high] =
         [mass(before, top) as f32, mass(own, top) as f32, mass(after, top) as f32];
     // A parabola through three logits finds a Gaussian's middle. It is no use where they are nearly
@@ -56,7 +62,8 @@ pub(super) fn draw(logits: &[[f32; LANES]], below: impl FnOnce(u32) -> u32) -> O
         true => (0.5 * (after - before) / bend).clamp(-2.0, 2.0),
         false => (high - low) / (low + middle + high),
     };
-    Some(Drawn { bin: bin as u32, shift, probability: middle / total as f32 })
+    let fine = (middle_bin as f32 + shift).clamp(0.0, (bins - 1) as f32);
+    Some(Drawn { bin: bin as u32, fine, probability: mass(logit(bin), top) as f32 / total as f32 })
 }
 
 /// Which of `masses` holds the `pick`th unit, and which unit of it that is. It has no branch to mispredict.
