@@ -1,4 +1,4 @@
-//! Finds the ground, or the table top, in a cloud file (NPY or KITTI `.bin`).
+//! Finds the ground, or the table top, in a cloud file.
 //!
 //!     cargo run --release --example ground_normal -- scan.bin
 
