@@ -24,6 +24,7 @@ macro_rules! on_both {
 mod accuracy;
 mod alignments;
 mod bad_input;
+mod bad_predictions;
 mod batches;
 mod classic;
 mod clouds;
