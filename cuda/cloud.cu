@@ -8,7 +8,7 @@ KERNEL claim_voxels(Sieve job) {
     const u32 row = whole_row().rank;
     if (row >= job.rows || !job.is_masked(row)) return;
     const double3 point = job.point(row);
-    if (all_finite(point)) atomicMax(job.slot_of<true>(row, point), ~row);
+    if (job.is_wanted(point)) atomicMax(job.slot_of<true>(row, point), ~row);
 }
 
 KERNEL list_points(Sieve job) {
@@ -18,7 +18,7 @@ KERNEL list_points(Sieve job) {
         if (!job.is_masked(row)) return false;
         masked = 1;
         const double3 point = job.point(row);
-        return all_finite(point) && (job.voxel == 0 || *job.slot_of<false>(row, point) == ~row);
+        return job.is_wanted(point) && (job.voxel == 0 || *job.slot_of<false>(row, point) == ~row);
     });
     if (__syncthreads_or(masked) && threadIdx.x == 0) atomicAdd(job.counters, 1u);
     if (!is_last_block(job.counters + 1, RUNS)) return;
@@ -32,9 +32,10 @@ KERNEL write_points(Sieve job) {
     const u32 place = whole_row().rank;
     if (place >= job.kept) return;
     const u32 row = kept.row(place);
+    if (job.out_rows != nullptr) job.out_rows[place] = row;
+    if (job.out_points == nullptr) return;
     if (job.wide) static_cast<double3*>(job.out_points)[place] = job.point(row);
     else static_cast<float3*>(job.out_points)[place] = narrow(job.point(row));
-    if (job.out_rows != nullptr) job.out_rows[place] = row;
 }
 
 struct Pairs {
@@ -160,7 +161,9 @@ template <int SLOTS> DEVICE void search_point(const Tree& job) {
     }
     if (job.normals == nullptr) return;
     for (float& sum : sums) sum = warp_sum(sum);
-    if (lane == 0) job.normals[row] = normal_of(sums, narrow(job.viewpoint - point_at(job.points, row)));
+    const float4 normal = normal_of(sums, narrow(job.viewpoint - point_at(job.points, row)));
+    const float part = lane == 0 ? normal.x : lane == 1 ? normal.y : lane == 2 ? normal.z : normal.w;
+    if (lane < job.width) job.normals[row * job.width + lane] = part;
 }
 
 KERNEL search_32(Tree job) { search_point<1>(job); }

@@ -16,6 +16,9 @@ using i64 = long long;
 // The shared memory whose size the launch chooses.
 extern __shared__ uint4 shared_memory[];
 
+// Stands for a row that there is not.
+constexpr u32 NONE = ~0u;
+
 // Vectors shorter than this have no direction.
 constexpr float TINY = 1e-7f;
 

@@ -41,7 +41,6 @@ struct Pass {
 };
 static_assert(sizeof(Pass) == 264, "see src/network/cuda.rs");
 
-constexpr u32 NONE = ~0u;
 // The most outputs of the point encoder's kernel, over 32.
 constexpr int RANK_SLOTS = 4;
 

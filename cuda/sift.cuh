@@ -12,6 +12,17 @@ struct Camera {
     u64 by_label;
 };
 
+struct Crop {
+    double3 centre;
+    float3 axis;
+    float radius;
+
+    DEVICE bool keeps(double3 point) const {
+        const float3 offset = narrow(point - centre), aside = offset - dot(offset, axis) * axis;
+        return radius == 0.f || dot(aside, aside) <= radius * radius;
+    }
+};
+
 DEVICE u64 unsigned_at(const Matrix& m, u32 row, u32 column) {
     return with_unsigned(m.element_size, [&](auto type) { return u64(m.at<decltype(type)>(row, column)); });
 }
@@ -19,12 +30,14 @@ DEVICE u64 unsigned_at(const Matrix& m, u32 row, u32 column) {
 struct Sieve {
     Matrix values, mask;
     Camera camera;
+    Crop crop;
     double voxel;
     // Open addressing. A slot holds the complement of the first row of its voxel, or 0.
     u32 *table, *listed, *lengths;
     // The blocks that saw a masked pixel, and those that have finished. Both are zero between launches.
     u32* counters;
     Mail* mailbox;
+    // Either may be null.
     void* out_points;
     u32* out_rows;
     // With `wide` the points are written as doubles.
@@ -48,6 +61,16 @@ struct Sieve {
         if (!(z > 0 && z >= camera.near && z <= camera.far)) z = NAN;
         const float3 point = narrow({(column - camera.cx) * z / camera.fx, (row - camera.cy) * z / camera.fy, z});
         return {point.x, point.y, point.z};
+    }
+
+    DEVICE bool is_wanted(double3 point) const { return all_finite(point) && crop.keeps(point); }
+
+    // The index of the pixel that sees `p`, or all ones.
+    DEVICE u32 pixel(float3 p) const {
+        const float row = float(camera.fy) * p.y / p.z + float(camera.cy) + 0.5f;
+        const float column = float(camera.fx) * p.x / p.z + float(camera.cx) + 0.5f;
+        const u32 y = __float2uint_rz(row), x = __float2uint_rz(column);
+        return p.z > 0.f && row >= 0.f && column >= 0.f && y < values.rows && x < camera.width ? y * camera.width + x : ~0u;
     }
 
     DEVICE double3 voxel_of(double3 p) const {
@@ -76,4 +99,4 @@ struct Sieve {
         }
     }
 };
-static_assert(sizeof(Sieve) == 224, "see src/cloud/cuda/sift.rs");
+static_assert(sizeof(Sieve) == 264, "see src/cloud/cuda/sift.rs");

@@ -6,7 +6,7 @@
 #include "geometry.cuh"
 #include "random.cuh"
 
-constexpr u32 NONE = ~0u, MOST_LEVELS = 6;
+constexpr u32 MOST_LEVELS = 6;
 
 struct __align__(16) Sorted {
     u64 code, row;
@@ -38,7 +38,9 @@ struct Tree {
     Box* boxes;
     // Either may be null.
     u32* neighbours;
-    float3* normals;
+    float* normals;
+    // The floats in a row of `normals`: 3, or 4 with the roughness.
+    u64 width;
     // `level` is the one to read when building, and the top one when searching.
     u32 k, level, stride, flip;
 
@@ -71,7 +73,7 @@ struct Tree {
         return with(p, __uint_as_float(isfinite(p.x) && isfinite(p.y) && isfinite(p.z) ? row : NONE));
     }
 };
-static_assert(sizeof(Tree) == 128, "see src/cloud/cuda/search.rs");
+static_assert(sizeof(Tree) == 136, "see src/cloud/cuda/search.rs");
 
 // The lowest keys so far. Place `32 r + lane` is in `keys[r]`, and zeros fill the first `32 SLOTS - k`.
 template <int SLOTS> struct Nearest {
@@ -152,11 +154,12 @@ DEVICE Frame shares(Frame m) {
     return {per_trace * m.e, per_trace * m.f, per_trace * m.d};
 }
 
-// From the sums of xx, xy, yy, xz, yz, zz, x, y, z and 1. `sight` leads to the viewpoint.
-DEVICE float3 normal_of(const float (&s)[10], float3 sight) {
+// The normal and the roughness, from the sums of xx, xy, yy, xz, yz, zz, x, y, z and 1. `sight` leads to the viewpoint.
+DEVICE float4 normal_of(const float (&s)[10], float3 sight) {
     const float3 mean = (1.f / s[9]) * float3{s[6], s[7], s[8]};
-    Frame m = shares({float3{s[0], s[1], s[3]} - s[6] * mean, float3{s[1], s[2], s[4]} - s[7] * mean,
-                      float3{s[3], s[4], s[5]} - s[8] * mean});
+    const Frame scatter = {float3{s[0], s[1], s[3]} - s[6] * mean, float3{s[1], s[2], s[4]} - s[7] * mean,
+                           float3{s[3], s[4], s[5]} - s[8] * mean};
+    Frame m = shares(scatter);
     m = {cross(m.f, m.d), cross(m.d, m.e), cross(m.e, m.f)};
     const bool is_flat = m.e.x + m.f.y + m.d.z > 1e-6f;
     for (int k = 0; k < 8; ++k) {
@@ -165,5 +168,7 @@ DEVICE float3 normal_of(const float (&s)[10], float3 sight) {
         m = {row(m.e), row(m.f), row(m.d)};
     }
     float3 normal = leading_column(m.e, m.f, m.d);
-    return normalise(normal) && is_flat ? (dot(normal, sight) < 0.f ? -1.f : 1.f) * normal : float3{};
+    if (!normalise(normal) || !is_flat) return {};
+    const float spread = dot(normal, {dot(scatter.e, normal), dot(scatter.f, normal), dot(scatter.d, normal)});
+    return with((dot(normal, sight) < 0.f ? -1.f : 1.f) * normal, sqrtf((spread > 0.f ? spread : 0.f) / s[9]));
 }

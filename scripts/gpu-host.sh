@@ -11,6 +11,7 @@
 #   headline   the PyTorch baseline, then rotvote on the same inputs
 #   poses      the PyTorch pose baseline, rotvote on the same inputs, and the scans that have a network
 #   sensors    the network in PyTorch, then rotvote from depth images to poses
+#   models     CAD models: times and errors on the scans and on generated parts
 #   accuracy   error beside time, for classic and cone voting
 #   bench      the criterion benchmarks of the GPU that match $FILTER
 #   sweep      the headline figures for each launch shape in $SHAPES
@@ -23,7 +24,7 @@ pack() {
   built=$(
     cargo build --release --all-features --bins --examples --message-format=json-render-diagnostics &&
       cargo test --release --all-features --no-run --lib --test engine --test cli \
-        --bench voting --bench headline --bench poses --bench sensors --bench accuracy --message-format=json-render-diagnostics
+        --bench voting --bench headline --bench poses --bench sensors --bench models --bench accuracy --message-format=json-render-diagnostics
   )
   sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' <<<"$built" | while read -r path; do
     # The library's own tests are the one rotvote-HASH.
@@ -31,9 +32,9 @@ pack() {
   done
   cp -r scripts/gpu-host.sh benches/baseline benches/networks.py gpu-pack/
   cp -r --no-preserve=mode "$data/../reference" gpu-pack/
-  cp -r --no-preserve=mode "$data/classic" "$data/planes" "$data/networks" gpu-pack/data/
+  cp -r --no-preserve=mode "$data/bop" "$data/classic" "$data/planes" "$data/networks" gpu-pack/data/
   mkdir gpu-pack/data/scans
-  cp -r --no-preserve=mode "$data"/scans/{scans.json,clouds,frames,prepared} gpu-pack/data/scans/
+  cp -r --no-preserve=mode "$data"/scans/{scans.json,clouds,frames,models,prepared} gpu-pack/data/scans/
 }
 
 step_test() {
@@ -42,7 +43,7 @@ step_test() {
   ./engine -q
   ./engine --ignored -q --test-threads 1 --nocapture
   ./cli --include-ignored -q --nocapture
-  ./quickstart && ./object_pose && ./on_device && ./ground_normal data/planes/kitti_000001.bin
+  ./cad_pose && ./quickstart && ./object_pose && ./on_device && ./ground_normal data/planes/kitti_000001.bin
 }
 
 step_sanitize() {
@@ -75,6 +76,10 @@ step_poses() {
 step_sensors() {
   python3 baseline/torch_network.py data/networks/mug data/scans/prepared/ycbv_025_mug_{points,normals}.npy
   ./sensors --gpu
+}
+
+step_models() {
+  ./models --gpu
 }
 
 step_accuracy() {
@@ -118,5 +123,5 @@ case "${1:-}" in
     tar cz gpu-pack | ssh "${2:?which host?}" \
       'cd "$(mktemp -d)" && trap '\''rm -rf "$PWD"'\'' EXIT && tar xz && gpu-pack/gpu-host.sh run' "${@:3}"
     ;;
-  *) sed -n '2,16s/^# \?//p' "$0" >&2 && exit 2 ;;
+  *) sed -n '2,17s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

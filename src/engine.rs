@@ -44,6 +44,8 @@ pub(crate) enum Backend {
 pub struct Engine {
     pub(crate) backend: Backend,
     pub(crate) tables: Tables,
+    #[cfg(feature = "cuda")]
+    pub(crate) models: crate::model::cuda::Copies,
     fallback_reason: Option<Error>,
 }
 
@@ -74,7 +76,13 @@ impl Engine {
     }
 
     pub(crate) fn new(backend: Backend) -> Self {
-        Self { backend, tables: Tables::default(), fallback_reason: None }
+        Self {
+            backend,
+            tables: Tables::default(),
+            #[cfg(feature = "cuda")]
+            models: Default::default(),
+            fallback_reason: None,
+        }
     }
 
     /// The device that runs this engine's jobs.

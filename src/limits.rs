@@ -16,6 +16,10 @@ pub(crate) const BINS: usize = 4096;
 pub(crate) const NEIGHBOURS: usize = 256;
 /// Outputs of a hidden layer.
 pub(crate) const WIDTH: usize = 128;
+/// Points of a scene after it has been thinned for a model.
+pub(crate) const THINNED: usize = 4_000_000;
+/// Distinct discrete symmetries of a model, the identity included.
+pub(crate) const SYMMETRIES: usize = 720;
 /// Cells of a classic centre grid.
 pub(crate) const CELLS: usize = u32::MAX as usize;
 /// Drawn votes times steps.

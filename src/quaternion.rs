@@ -1,8 +1,8 @@
 //! Rotations as `[x, y, z, w]`. `cuda/quaternion.cuh` is the same, bit for bit.
 
-use std::ops::{Add, Mul, Sub};
+use std::ops::{Add, Mul, Neg, Sub};
 
-use crate::math::{cross, dot, scale};
+use crate::math::{add, cross, dot, scale};
 
 /// The rows of a unit quaternion's matrix.
 pub(crate) fn matrix<T>([x, y, z, w]: [T; 4]) -> [[T; 3]; 3]
@@ -50,4 +50,16 @@ where
         (false, _, true) => [xz, yz, one - a[0] - b[1] + c[2], zw],
         (false, _, false) => [xw, yw, zw, one + a[0] + b[1] + c[2]],
     }
+}
+
+/// The turn `b`, and then `a`.
+pub(crate) fn product([x, y, z, w]: [f32; 4], b: [f32; 4]) -> [f32; 4] {
+    let (u, v) = ([x, y, z], [b[0], b[1], b[2]]);
+    let [x, y, z] = add(add(scale(w, v), scale(b[3], u)), cross(u, v));
+    [x, y, z, w * b[3] - dot(u, v)]
+}
+
+/// The turn back.
+pub(crate) fn conjugate<T: Neg<Output = T>>([x, y, z, w]: [T; 4]) -> [T; 4] {
+    [-x, -y, -z, w]
 }

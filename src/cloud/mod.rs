@@ -8,7 +8,10 @@ mod scene;
 mod sift;
 mod tree;
 
+pub(crate) use scene::Crop;
 pub use scene::{Depth, Scene};
+pub(crate) use sift::Reader;
+pub(crate) use tree::Tree;
 
 use crate::array::{Kind, Matrix};
 use crate::engine::Backend;
@@ -35,13 +38,24 @@ pub(crate) struct Wanted {
     pub neighbours: bool,
     /// Normals that face this.
     pub viewpoint: Option<[f64; 3]>,
+    /// After each normal, the root-mean-square distance of the neighbours from their plane.
+    pub roughness: bool,
 }
 
 impl Wanted {
+    pub fn neighbours(k: u32) -> Self {
+        Self { k, neighbours: true, viewpoint: None, roughness: false }
+    }
+
+    pub fn normals(k: u32, viewpoint: [f64; 3]) -> Self {
+        Self { k, neighbours: false, viewpoint: Some(viewpoint), roughness: false }
+    }
+
     /// Of the neighbours and of the normals.
     fn shapes(&self, points: &Matrix) -> [[usize; 2]; 2] {
         let rows = |wanted: bool| if wanted { points.rows() as usize } else { 0 };
-        [[rows(self.neighbours), self.k as usize], [rows(self.viewpoint.is_some()), 3]]
+        let width = 3 + usize::from(self.roughness);
+        [[rows(self.neighbours), self.k as usize], [rows(self.viewpoint.is_some()), width]]
     }
 }
 
@@ -120,7 +134,7 @@ impl Engine {
     ) -> Result<[Buffer; 2]> {
         let points = Matrix::new("points", points, 3, Kind::Real)?;
         let k = limits::check_positive("k", k, "neighbours", limits::NEIGHBOURS)?;
-        let wanted = Wanted { k, neighbours: viewpoint.is_none(), viewpoint };
+        let wanted = viewpoint.map_or(Wanted::neighbours(k), |from| Wanted::normals(k, from));
         match &mut self.backend {
             Backend::Cpu(cpu) => cpu::survey(cpu, &points, wanted),
             #[cfg(feature = "cuda")]

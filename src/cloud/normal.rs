@@ -3,16 +3,16 @@
 use super::NONE;
 use crate::array::Rows;
 use crate::fit::{WARP, fold};
-use crate::math::{cross, dot, leading_column, narrow, normalise, scale, sub};
+use crate::math::{above, cross, dot, leading_column, narrow, normalise, scale, sub};
 
-/// Zero if the neighbours lie on one line.
+/// The normal and then the roughness; zero if the neighbours lie on one line.
 #[inline(always)]
 pub(super) fn normal(
     points: &Rows<3>,
     row: u32,
     neighbours: &[u32],
     viewpoint: [f64; 3],
-) -> [f32; 3] {
+) -> [f32; 4] {
     // On a GPU the last neighbour is in the last lane.
     let (own, first_lane) = (points.reals(row), neighbours.len().wrapping_neg() % WARP);
     let mut sums = [[0.0; WARP]; 10];
@@ -45,9 +45,12 @@ pub(super) fn normal(
     }
     match normalise(leading_column(power)) {
         (normal, true) if is_flat => {
-            scale(if dot(normal, narrow(sub(viewpoint, own))) < 0.0 { -1.0 } else { 1.0 }, normal)
+            let facing = dot(normal, narrow(sub(viewpoint, own)));
+            let [x, y, z] = scale(if facing < 0.0 { -1.0 } else { 1.0 }, normal);
+            let spread = dot(normal, scatter.map(|row| dot(row, normal)));
+            [x, y, z, (above(spread, 0.0) / count).sqrt()]
         }
-        _ => [0.0; 3],
+        _ => [0.0; 4],
     }
 }
 

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::array::{Kind, Matrix};
+use crate::math::{dot, narrow, scale, sub};
 use crate::{DType, Error, Result, View, limits};
 
 /// An undistorted depth image, and which of its pixels to use.
@@ -125,11 +126,31 @@ impl<'a> Depth<'a> {
 pub struct Scene<'a> {
     pub(super) source: Depth<'a>,
     pub(crate) viewpoint: [f64; 3],
+    pub(crate) crop: Crop,
+}
+
+/// The points within `radius` of a line, or of `centre` if `axis` is zero; all points if `radius` is zero.
+/// `Crop` in `cuda/sift.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+pub(crate) struct Crop {
+    pub centre: [f64; 3],
+    pub axis: [f32; 3],
+    pub radius: f32,
+}
+
+impl Crop {
+    #[inline(always)]
+    pub fn keeps(&self, point: [f64; 3]) -> bool {
+        let offset = narrow(sub(point, self.centre));
+        let aside = sub(offset, scale(dot(offset, self.axis), self.axis));
+        self.radius == 0.0 || dot(aside, aside) <= self.radius * self.radius
+    }
 }
 
 impl<'a> From<Depth<'a>> for Scene<'a> {
     fn from(source: Depth<'a>) -> Self {
-        Self { source, viewpoint: [0.0; 3] }
+        Self { source, viewpoint: [0.0; 3], crop: Crop::default() }
     }
 }
 
@@ -146,7 +167,7 @@ impl<'a> Scene<'a> {
         Self { viewpoint, ..self }
     }
 
-    fn is_image(&self) -> bool {
+    pub(crate) fn is_image(&self) -> bool {
         self.source.camera.intrinsics[0] != 0.0
     }
 

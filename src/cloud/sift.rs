@@ -1,6 +1,6 @@
 //! Back-projection and thinning on the CPU. `cuda/sift.cuh` is the same, bit for bit.
 
-use std::collections::HashSet;
+use foldhash::{HashSet, HashSetExt};
 
 use super::Picked;
 use super::scene::{Camera, Scene};
@@ -8,68 +8,96 @@ use crate::array::{Rows, WideRows};
 use crate::math::narrow;
 use crate::{Buffer, DType, Result};
 
-enum Reader<'a> {
-    Cloud(Rows<'a, 3>),
-    Image(WideRows<'a>, Option<WideRows<'a>>, Camera),
+/// A depth image and its mask on the host.
+pub(crate) struct Reader<'a> {
+    depth: WideRows<'a>,
+    mask: Option<WideRows<'a>>,
+    camera: Camera,
+    height: u32,
 }
 
-impl Reader<'_> {
-    /// `None` outside the mask, and not finite for a hole.
-    #[inline(always)]
-    fn point(&self, index: u32) -> Option<[f64; 3]> {
-        let (depth, mask, camera) = match self {
-            Self::Cloud(points) => return Some(points.reals(index)),
-            Self::Image(depth, mask, camera) => (depth, mask, camera),
-        };
-        let (row, column, [fx, fy, cx, cy]) =
-            (index / camera.width, index % camera.width, camera.intrinsics);
-        let is_wanted = |label| {
-            if camera.by_label != 0 { label == u64::from(camera.label) } else { label != 0 }
-        };
-        if !mask.as_ref().is_none_or(|mask| is_wanted(mask.column(column).indices(row)[0])) {
-            return None;
+impl<'a> Reader<'a> {
+    /// `None` for a cloud, and for an image with no pixel.
+    pub fn of(scene: &Scene<'a>) -> Result<Option<Self>> {
+        let source = &scene.source;
+        if !scene.is_image() || scene.rows() == 0 {
+            return Ok(None);
         }
-        let z = camera.unit
-            * match camera.largest {
-                0 => depth.column(column).reals(row)[0],
-                largest => Some(depth.column(column).indices(row)[0])
-                    .filter(|&raw| raw <= largest)
-                    .unwrap_or(0) as f64,
+        Ok(Some(Self {
+            depth: WideRows::new(&source.values)?,
+            mask: source.mask.as_ref().map(WideRows::new).transpose()?,
+            camera: source.camera,
+            height: source.values.rows(),
+        }))
+    }
+
+    #[inline(always)]
+    pub fn is_masked(&self, [row, column]: [u32; 2]) -> bool {
+        let Camera { by_label, label, .. } = self.camera;
+        self.mask.as_ref().is_none_or(|mask| {
+            let [value] = mask.column(column).indices(row);
+            if by_label != 0 { value == u64::from(label) } else { value != 0 }
+        })
+    }
+
+    /// Not finite for a hole.
+    #[inline(always)]
+    pub fn point(&self, [row, column]: [u32; 2]) -> [f32; 3] {
+        let Camera { intrinsics: [fx, fy, cx, cy], unit, range: [near, far], largest, .. } =
+            self.camera;
+        let depth = self.depth.column(column);
+        let z = unit
+            * match largest {
+                0 => depth.reals(row)[0],
+                _ => Some(depth.indices(row)[0]).filter(|&raw| raw <= largest).unwrap_or(0) as f64,
             };
-        let z = if z > 0.0 && z >= camera.range[0] && z <= camera.range[1] { z } else { f64::NAN };
-        Some(
-            narrow([(f64::from(column) - cx) * z / fx, (f64::from(row) - cy) * z / fy, z])
-                .map(f64::from),
-        )
+        let z = if z > 0.0 && z >= near && z <= far { z } else { f64::NAN };
+        narrow([(f64::from(column) - cx) * z / fx, (f64::from(row) - cy) * z / fy, z])
+    }
+
+    /// The row and the column that see `point`.
+    #[inline(always)]
+    pub fn pixel(&self, [x, y, z]: [f32; 3]) -> Option<[u32; 2]> {
+        let [fx, fy, cx, cy] = self.camera.intrinsics.map(|value| value as f32);
+        let (row, column) = (fy * y / z + cy + 0.5, fx * x / z + cx + 0.5);
+        let pixel = [row as u32, column as u32];
+        let is_inside = pixel[0] < self.height && pixel[1] < self.camera.width;
+        (z > 0.0 && row >= 0.0 && column >= 0.0 && is_inside).then_some(pixel)
     }
 }
 
 /// The scene's points that are no holes, in order; with a `voxel` other than 0, the first of each.
 pub(crate) fn sift(scene: &Scene, voxel: f64) -> Result<Picked> {
-    let source = &scene.source;
-    let reader = match source.camera.width {
-        _ if scene.rows() == 0 => None,
-        0 => Some(Reader::Cloud(source.values.on_host()?)),
-        _ => Some(Reader::Image(
-            WideRows::new(&source.values)?,
-            source.mask.as_ref().map(WideRows::new).transpose()?,
-            source.camera,
-        )),
-    };
     let (mut seen, mut last, mut rows, mut masked) = (HashSet::new(), None, Vec::new(), 0);
-    let point = |row| reader.as_ref()?.point(row);
-    for (row, point) in (0..scene.rows()).filter_map(|row| Some((row, point(row)?))) {
+    let mut offer = |row: u32, point: [f64; 3]| {
         masked += 1;
         // Neighbouring rows are mostly in one voxel, which saves the hash.
         let mut is_first = || {
             let cell = point.map(|x| ((x / voxel).floor() + 0.0).to_bits());
             last.replace(cell) != Some(cell) && seen.insert(cell)
         };
-        if point.iter().all(|x| x.is_finite()) && (voxel == 0.0 || is_first()) {
+        let is_wanted = point.iter().all(|x| x.is_finite()) && scene.crop.keeps(point);
+        if is_wanted && (voxel == 0.0 || is_first()) {
             rows.push(row);
         }
+    };
+    let (image, width) = (Reader::of(scene)?, scene.source.camera.width);
+    let cloud: Option<Rows<3>> = (image.is_none() && scene.rows() != 0)
+        .then(|| scene.source.values.on_host())
+        .transpose()?;
+    if let Some(image) = &image {
+        for row in 0..image.height {
+            for column in (0..width).filter(|&column| image.is_masked([row, column])) {
+                offer(row * width + column, image.point([row, column]).map(f64::from));
+            }
+        }
     }
+    cloud.iter().for_each(|cloud| (0..cloud.len()).for_each(|row| offer(row, cloud.reals(row))));
     scene.check_masked(masked)?;
+    let point = |row: u32| match &image {
+        Some(image) => Some(image.point([row / width, row % width]).map(f64::from)),
+        None => cloud.map(|cloud| cloud.reals(row)),
+    };
     let points = Buffer::host("points", scene.dtype(), &[rows.len(), 3], |out| {
         let kept = rows.iter().filter_map(|&row| point(row));
         match scene.dtype() {

@@ -59,7 +59,7 @@ impl Node {
 }
 
 /// From the leaves up. Holes are left out.
-pub(super) struct Tree(Vec<Vec<Node>>);
+pub(crate) struct Tree(Vec<Vec<Node>>);
 
 /// Spreads 21 bits over every third of 63.
 fn spread(x: u64) -> u64 {
@@ -125,29 +125,48 @@ impl Tree {
             best.extend(own.keys(point));
             best.sort_unstable();
             best.resize(k, u64::MAX);
-            stack.push((0, self.0.len() - 1, 0));
-            while let Some((bound, level, node)) = stack.pop() {
-                if bound >= best[k - 1] || (level, node) == (0, leaf) {
-                    continue;
-                }
-                let (keys, worst, before) =
-                    (self.0[level][node].keys(point), best[k - 1], stack.len());
-                let mut open = keys
-                    .iter()
-                    .enumerate()
-                    .fold(0u32, |open, (lane, &key)| open | u32::from(key < worst) << lane);
-                while open != 0 {
-                    let lane = open.trailing_zeros() as usize % WARP;
-                    match level {
-                        0 => insert(&mut best, keys[lane]),
-                        _ => stack.push((keys[lane], level - 1, node * WARP + lane)),
-                    }
-                    open &= open - 1;
-                }
-                stack[before..].sort_unstable_by_key(|entry| !entry.0);
-            }
+            self.improve(point, leaf, &mut best, &mut stack);
             rows.iter_mut().zip(&best).for_each(|(row, &key)| *row = key as u32);
             use_row(own.rows[lane], &rows);
+        }
+    }
+
+    /// The row that is nearest to `point`, which is given from the tree's origin. The tree must have one.
+    pub fn nearest(&self, point: [f32; 3]) -> u32 {
+        let mut best = [u64::MAX];
+        self.improve(point, usize::MAX, &mut best, &mut Vec::new());
+        best[0] as u32
+    }
+
+    /// Offers the sorted keys in `best` every point but those of `leaf`.
+    #[inline(always)]
+    fn improve(
+        &self,
+        point: [f32; 3],
+        leaf: usize,
+        best: &mut [u64],
+        stack: &mut Vec<(u64, usize, usize)>,
+    ) {
+        stack.push((0, self.0.len() - 1, 0));
+        while let Some((bound, level, node)) = stack.pop() {
+            let worst = best[best.len() - 1];
+            if bound >= worst || (level, node) == (0, leaf) {
+                continue;
+            }
+            let (keys, before) = (self.0[level][node].keys(point), stack.len());
+            let mut open = keys
+                .iter()
+                .enumerate()
+                .fold(0u32, |open, (lane, &key)| open | u32::from(key < worst) << lane);
+            while open != 0 {
+                let lane = open.trailing_zeros() as usize % WARP;
+                match level {
+                    0 => insert(best, keys[lane]),
+                    _ => stack.push((keys[lane], level - 1, node * WARP + lane)),
+                }
+                open &= open - 1;
+            }
+            stack[before..].sort_unstable_by_key(|entry| !entry.0);
         }
     }
 }

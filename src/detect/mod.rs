@@ -80,7 +80,7 @@ impl Queue<'_, '_> {
 }
 
 fn wanted(scene: &Scene, network: &Network) -> Wanted {
-    Wanted { k: network.knn, neighbours: true, viewpoint: Some(scene.viewpoint) }
+    Wanted { neighbours: true, ..Wanted::normals(network.knn, scene.viewpoint) }
 }
 
 #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]

@@ -267,10 +267,7 @@ pub(super) fn outputs(cpu: &Cpu, network: &Network, inputs: &Inputs) -> Result<B
     if inputs.ballot().drawn != 0 {
         votes::cpu::Reader::check(&inputs.ballot(), &[])?;
     }
-    let [mut neighbours, _] = cloud::cpu::survey(
-        cpu,
-        &inputs.points,
-        Wanted { k: network.knn, neighbours: true, viewpoint: None },
-    )?;
+    let [mut neighbours, _] =
+        cloud::cpu::survey(cpu, &inputs.points, Wanted::neighbours(network.knn))?;
     run(cpu, network, inputs, neighbours.host_mut(), true)
 }

@@ -117,7 +117,7 @@ pub(super) fn outputs(
         let (tally, mailbox) = (job.zeroed(TALLY_BYTES)?, job.mailbox(size_of::<Audit>())?.at(0));
         // SAFETY: the inputs were admitted, and `neighbours` and `out` have room for all rows.
         unsafe {
-            let wanted = Wanted { k: network.knn, neighbours: true, viewpoint: None };
+            let wanted = Wanted::neighbours(network.knn);
             cloud::cuda::search(&mut job, bound.0.points, wanted, [neighbours, 0])?;
             let pass = Pass {
                 out: out.address(),

@@ -1,7 +1,10 @@
 //! Generated votes, and the real data's location. The benchmarks use this too.
 #![allow(dead_code)]
 
+#[cfg(feature = "io")]
+pub mod cad;
 pub mod objects;
+pub mod parts;
 pub mod shapes;
 
 use std::f64::consts::{PI, TAU};

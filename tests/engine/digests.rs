@@ -8,9 +8,10 @@ use rotvote::{
     Sphere,
 };
 
-use crate::common::Scene;
 use crate::common::objects::{Mapped, Predicted, category};
+use crate::common::parts::{Mesh, Part};
 use crate::common::shapes::Matched;
+use crate::common::{Random, Scene};
 use crate::with_counts;
 
 on_both!(results_have_the_committed_digests);
@@ -117,6 +118,13 @@ fn digests(engine: &mut Engine) -> String {
     add_printed("network", &outputs.to_vec::<f32>().unwrap());
     let options = PoseOptions::default().pairs(5000).classic(Classic::default());
     add_printed("detect classic", &engine.detect(&depth.into(), network, &options).unwrap());
+    let part = Part::new(Mesh::bracket());
+    let ((frame, truth), options) = (part.view(&mut Random::new(17)), Default::default());
+    let (whole, cloud) =
+        (frame.scene(None).unwrap(), engine.back_project(&frame.depth().unwrap()).unwrap().points);
+    add_printed("locate", &engine.locate(&whole, &part.model, &options).unwrap());
+    let cloud = rotvote::Scene::cloud(&cloud).unwrap();
+    add_printed("refine", &engine.refine(&cloud, &part.model, truth, &options).unwrap());
     text
 }
 

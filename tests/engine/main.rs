@@ -25,7 +25,10 @@ mod accuracy;
 mod alignments;
 mod bad_input;
 mod bad_predictions;
+mod bad_scenes;
 mod batches;
+#[cfg(feature = "io")]
+mod cad_scans;
 mod classic;
 mod clouds;
 #[path = "../common/mod.rs"]
@@ -36,6 +39,7 @@ mod device_memory;
 mod digests;
 mod large;
 mod layouts;
+mod locating;
 mod networks;
 mod planes;
 mod pose_stages;
@@ -51,9 +55,9 @@ mod scans;
 mod streams;
 
 use rotvote::{
-    AlignOptions, Classic, Coordinates, Device, DirectionOptions, Engine, Error, Found, Matches,
-    Mode, PairVotes, Plane, PlaneOptions, Pose, PoseOptions, Predictions, Result, Rotation,
-    RotationOptions, View,
+    AlignOptions, Classic, Coordinates, Device, DirectionOptions, Engine, Error, Found,
+    LocateOptions, Matches, Mode, Model, PairVotes, Plane, PlaneOptions, Pose, PoseOptions,
+    Predictions, Result, Rotation, RotationOptions, Scene, View,
 };
 
 #[cfg(feature = "cuda")]
@@ -131,6 +135,24 @@ fn alignments(engine: &mut Engine, coordinates: &Coordinates, options: &AlignOpt
         .into_iter()
         .inspect(assert_sound)
         .collect()
+}
+
+#[track_caller]
+fn located(
+    engine: &mut Engine,
+    scene: &Scene,
+    model: &Model,
+    options: &LocateOptions,
+) -> Vec<Pose> {
+    answers(engine, |engine| engine.locate(scene, model, options))
+        .into_iter()
+        .inspect(assert_sound)
+        .collect()
+}
+
+/// [`located`], for the trials of `common::parts`.
+fn checked(engine: &mut Engine) -> impl FnMut(&Scene, &Model, &LocateOptions) -> Vec<Pose> {
+    |scene, model, options| located(engine, scene, model, options)
 }
 
 fn with_counts(classic: Classic) -> DirectionOptions {

@@ -26,8 +26,12 @@ pub enum Command {
     Plane(Plane),
     /// Find the rotation that takes most source vectors to their targets
     Rotation(Rotation),
-    /// Find an object's rotation, position and size, with a network or from its output
+    /// Find an object's rotation, position and size, from its CAD model or with a network
     Pose(Box<Pose>),
+    /// Prepare a CAD model for `pose --model`, and save it
+    Prepare(crate::model::Prepare),
+    /// Find the objects in every image of a BOP data set, and write BOP's results file
+    Bop(crate::bop::Bop),
 }
 
 impl Args {
@@ -35,7 +39,9 @@ impl Args {
     pub fn checked() -> Self {
         let args = Self::parse();
         let (voting, classic_flags, cone_flags) = match &args.command {
-            Command::Doctor(_) | Command::Info(_) => return args,
+            Command::Doctor(_) | Command::Info(_) | Command::Prepare(_) | Command::Bop(_) => {
+                return args;
+            }
             Command::Direction(args) => {
                 let flags = [
                     ("--near", args.prior.near.is_some()),
@@ -57,7 +63,7 @@ impl Args {
             Command::Pose(args) => (
                 &args.voting,
                 args.classic.given().to_vec(),
-                vec![("--coords", args.coords.is_some())],
+                vec![("--coords", args.coords.is_some()), ("--model", args.model.is_some())],
             ),
         };
         let (misplaced, needed) = match voting.method {
@@ -149,6 +155,9 @@ pub struct Rotation {
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("votes").required(true))]
 pub struct Pose {
+    /// The object's mesh (PLY, OBJ or STL) or cloud, or a model that `prepare` saved
+    #[arg(long, value_name = "MESH", group = "votes", conflicts_with_all = ["pairs", "pair_count", "normals", "config", "rigid", "scale", "weights", "inliers", "subsample"])]
+    pub model: Option<PathBuf>,
     /// A CPPF checkpoint folder, with .hydra/config.yaml
     #[arg(long, value_name = "DIR", group = "votes", conflicts_with_all = ["pairs", "normals", "config", "rigid", "scale", "weights", "inliers"])]
     pub network: Option<PathBuf>,
@@ -187,6 +196,8 @@ pub struct Pose {
     #[command(flatten)]
     pub scene: SceneFlags,
     #[command(flatten)]
+    pub locate: crate::model::LocateFlags,
+    #[command(flatten)]
     pub classic: ClassicFlags,
 }
 
@@ -196,6 +207,9 @@ pub struct SceneFlags {
     /// The cloud: PLY, PCD, XYZ, CSV, PTS, NPY, KITTI .bin, OBJ or STL
     #[arg(long, value_name = "CLOUD", group = "source", conflicts_with_all = ["intrinsics", "depth_unit", "depth_range", "mask", "image"])]
     pub points: Option<PathBuf>,
+    /// Where the sensor was that took the cloud, for --model and --network [default: 0,0,0]
+    #[arg(long, value_name = "x,y,z", value_parser = numbers::<3>, allow_hyphen_values = true, conflicts_with_all = ["depth", "outputs", "coords"])]
+    pub viewpoint: Option<[f64; 3]>,
     /// A depth image: 16-bit PNG, or NPY
     #[arg(long, value_name = "PNG", group = "source", requires = "intrinsics")]
     pub depth: Option<PathBuf>,
@@ -336,14 +350,14 @@ fn noise(text: &str) -> Result<f64, &'static str> {
     degrees.map(f64::to_radians).ok_or("expected degrees from 0 to 20")
 }
 
-fn length(text: &str) -> Result<f64, &'static str> {
+pub fn length(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|length| (1e-9..=1e9).contains(length))
         .ok_or("expected a positive length")
 }
 
-fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
+pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
     let parts =
         text.split(',').map(|part| part.trim().parse().ok().filter(|x: &f64| x.is_finite()));
     let numbers = parts.collect::<Option<Vec<_>>>().and_then(|parts| parts.try_into().ok());

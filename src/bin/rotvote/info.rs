@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::Outcome;
 use crate::args::Output;
-use crate::report::lines;
+use crate::report::printed;
 
 #[derive(clap::Args)]
 pub struct Info {
@@ -34,7 +34,7 @@ pub fn run(args: &Info) -> Result<Outcome> {
         "normals": cloud.normals.is_some(),
         "triangles": cloud.triangles.map_or(0, |triangles| triangles.shape()[0]),
     });
-    let text = if args.output.json { format!("{object}\n") } else { lines(&object) };
+    let text = printed(&object, args.output.json);
     Ok(Outcome { text, status: 0 })
 }
 

@@ -1,12 +1,15 @@
 //! The `rotvote` command.
 
 mod args;
+mod bop;
 mod boxes;
 mod canvas;
 mod doctor;
 mod info;
 mod jobs;
+mod json;
 mod map;
+mod model;
 mod overlay;
 mod picture;
 mod pose;
@@ -21,22 +24,29 @@ use args::{Args, Command};
 const FAILED: u8 = 1;
 const NO_CONSENSUS: u8 = 3;
 
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
 /// What a command prints on standard output, and its exit status.
 struct Outcome {
     text: String,
     status: u8,
 }
 
+fn run(command: &Command) -> Fallible<Outcome> {
+    Ok(match command {
+        Command::Doctor(args) => doctor::run(args),
+        Command::Info(args) => info::run(args)?,
+        Command::Direction(args) => jobs::direction(args)?,
+        Command::Plane(args) => jobs::plane(args)?,
+        Command::Rotation(args) => jobs::rotation(args)?,
+        Command::Pose(args) => pose::run(args)?,
+        Command::Prepare(args) => model::prepare(args)?,
+        Command::Bop(args) => bop::run(args)?,
+    })
+}
+
 fn main() -> ExitCode {
-    let outcome = match Args::checked().command {
-        Command::Doctor(args) => Ok(doctor::run(&args)),
-        Command::Info(args) => info::run(&args),
-        Command::Direction(args) => jobs::direction(&args),
-        Command::Plane(args) => jobs::plane(&args),
-        Command::Rotation(args) => jobs::rotation(&args),
-        Command::Pose(args) => pose::run(&args),
-    };
-    let failure = match outcome {
+    let failure = match run(&Args::checked().command) {
         Ok(Outcome { text, status }) => match std::io::stdout().write_all(text.as_bytes()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => error.to_string(),
             _ => return status.into(),

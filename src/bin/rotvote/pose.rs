@@ -12,7 +12,7 @@ use crate::args::{self, Voting};
 use crate::jobs::{classic, finish, given, label, open, read, upload};
 use crate::map::numbers;
 use crate::scene::Sensed;
-use crate::{Outcome, boxes, overlay};
+use crate::{Fallible, Outcome, boxes, model, overlay};
 
 /// `values` are a network's outputs, or coordinates.
 struct Arrays {
@@ -83,7 +83,7 @@ fn pose_options(args: &args::Pose) -> Result<PoseOptions> {
     Ok(given(options, classic(&args.voting, &args.classic)?, PoseOptions::classic))
 }
 
-fn plot(args: &args::Pose, sensed: &Sensed, poses: &[Pose]) -> Result<()> {
+pub fn plot(args: &args::Pose, sensed: &Sensed, poses: &[Pose]) -> Result<()> {
     match (&args.voting.plot, args.scene.intrinsics) {
         (None, _) => Ok(()),
         (Some(path), None) => boxes::save(path, &sensed.values, poses),
@@ -93,11 +93,12 @@ fn plot(args: &args::Pose, sensed: &Sensed, poses: &[Pose]) -> Result<()> {
     }
 }
 
-pub fn run(args: &args::Pose) -> Result<Outcome> {
+pub fn run(args: &args::Pose) -> Fallible<Outcome> {
     let sensed = Sensed::read(&args.scene)?;
-    match &args.network {
-        Some(folder) => with_network(args, &sensed, folder),
-        None => with_arrays(args, &sensed),
+    match (&args.model, &args.network) {
+        (Some(path), _) => model::locate(args, &sensed, path),
+        (None, Some(folder)) => Ok(with_network(args, &sensed, folder)?),
+        (None, None) => Ok(with_arrays(args, &sensed)?),
     }
 }
 

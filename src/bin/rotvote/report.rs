@@ -128,13 +128,17 @@ pub fn report<T: Describe>(
         tell(&format!("no consensus among {usable} usable votes of {drawn} drawn"));
     }
     Outcome {
-        text: if json { format!("{object}\n") } else { lines(&object) },
+        text: printed(&object, json),
         status: if found.best().is_some() { 0 } else { NO_CONSENSUS },
     }
 }
 
+pub fn printed(object: &Value, json: bool) -> String {
+    if json { format!("{object}\n") } else { lines(object) }
+}
+
 /// One line for each field, with the fields of each result in place of `results`.
-pub fn lines(object: &Value) -> String {
+fn lines(object: &Value) -> String {
     let line = |(name, value): (&String, &Value)| match value {
         Value::Array(results) if name == "results" => {
             results.iter().map(|result| lines(result) + "\n").collect()

@@ -43,7 +43,9 @@ impl<'f> Sensed<'f> {
     }
 
     pub fn scene(&self) -> Result<Scene<'_>> {
-        self.depth()?.map_or_else(|| Scene::cloud(&self.values), |depth| Ok(depth.into()))
+        let cloud =
+            || Ok(given(Scene::cloud(&self.values)?, self.flags.viewpoint, Scene::viewpoint));
+        self.depth()?.map_or_else(cloud, |depth| Ok(depth.into()))
     }
 
     /// The points of a depth image.

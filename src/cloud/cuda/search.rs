@@ -28,12 +28,13 @@ struct Tree {
     boxes: u64,
     neighbours: u64,
     normals: u64,
+    width: u64,
     k: u32,
     level: u32,
     stride: u32,
     flip: u32,
 }
-const _: () = assert!(size_of::<Tree>() == 128);
+const _: () = assert!(size_of::<Tree>() == 136);
 
 /// # Safety
 /// `points` must have been admitted and have a row. Each of the neighbours and the normals that is `wanted`
@@ -58,6 +59,7 @@ pub(crate) unsafe fn search(
         boxes: job.scratch(32 * levels[1..].iter().sum::<u32>() as usize)?,
         neighbours: if wanted.neighbours { neighbours } else { 0 },
         normals: if wanted.viewpoint.is_some() { normals } else { 0 },
+        width: 3 + u64::from(wanted.roughness),
         k: wanted.k,
         ..Tree::zeroed()
     };

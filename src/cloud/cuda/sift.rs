@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::array::cuda::DeviceMatrix;
 use crate::cloud::Scene;
-use crate::cloud::scene::Camera;
+use crate::cloud::scene::{Camera, Crop};
 use crate::gpu::{Flight, Gpu, Job, Kernel, Launch};
 use crate::schedule::Schedule;
 use crate::{DType, Result};
@@ -21,6 +21,7 @@ pub(crate) struct Sieve {
     values: DeviceMatrix,
     mask: DeviceMatrix,
     camera: Camera,
+    crop: Crop,
     voxel: f64,
     table: u64,
     listed: u64,
@@ -34,7 +35,7 @@ pub(crate) struct Sieve {
     wide: u32,
     pub kept: u32,
 }
-const _: () = assert!(size_of::<Sieve>() == 224);
+const _: () = assert!(size_of::<Sieve>() == 264);
 
 impl Scene<'_> {
     pub(crate) fn admit(&self, job: &mut Job) -> Result<()> {
@@ -91,6 +92,7 @@ impl Sieve {
                 slots: slots(item),
                 wide: (scene.dtype() == DType::F64).into(),
                 camera: source.camera,
+                crop: scene.crop,
                 values,
                 mask,
                 voxel,
@@ -127,8 +129,8 @@ impl Sieve {
     }
 
     /// # Safety
-    /// Its flight must still be held, and it must have kept a row. `points` must have room for all that it
-    /// kept, and so must `rows` unless it is null.
+    /// Its flight must still be held, and it must have kept a row. `points` and `rows` must each be null,
+    /// or have room for all that it kept.
     pub unsafe fn pour(self, job: &mut Job, points: u64, rows: u64) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {

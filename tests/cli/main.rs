@@ -1,6 +1,8 @@
 //! The `rotvote` command.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod models;
 
 use std::process::Command;
 

@@ -1,0 +1,192 @@
+//! Launches `cuda/locate.cu`, in two jobs: the host learns how many points the thinning left, and queues the rest.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Answers;
+use super::judge::{Fitted, Turnout, judge};
+use super::plan::{Plan, Sizes};
+use crate::array::cuda::DeviceMatrix;
+use crate::array::{Constant, Kind, Matrix};
+use crate::cloud::cuda::{Sieve, search};
+use crate::gpu::{Flight, Gpu, Job, Kernel, Launch, Mailbox};
+use crate::model::cuda::{Copies, DeviceShape, DeviceTable};
+use crate::model::fit::Schedule as Fit;
+use crate::model::table::BEARINGS;
+use crate::random::Key;
+use crate::schedule::Schedule;
+use crate::{Found, Pending, Result, View};
+
+const GATHER: Kernel = Kernel { module: "locate", name: c"gather_levels" };
+const GUESS: Kernel = Kernel { module: "locate", name: c"make_guesses" };
+const CHOOSE: Kernel = Kernel { module: "locate", name: c"choose_guesses" };
+const FIT: Kernel = Kernel { module: "locate", name: c"fit_guesses" };
+
+/// `Level` in `cuda/field.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Level {
+    points: u64,
+    bounds: u64,
+    rows: u64,
+    count: u64,
+}
+
+/// `Search` in `cuda/locate.cu`.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Search {
+    sieve: Sieve,
+    points: DeviceMatrix,
+    normals: u64,
+    levels: [Level; 3],
+    shape: DeviceShape,
+    table: DeviceTable,
+    turns: u64,
+    turnout: u64,
+    guesses: u64,
+    chosen: u64,
+    turnout_mail: u64,
+    fitted_mail: u64,
+    viewpoint: [f64; 3],
+    per_diameter: f64,
+    key: Key,
+    rough: Fit,
+    fine: Fit,
+    start: [f32; 4],
+    radius: f32,
+    reach: f32,
+    turn_count: u32,
+    level: u32,
+    guess_count: u32,
+    chosen_count: u32,
+}
+const _: () = assert!(size_of::<Search>() == 680);
+
+/// An object whose scene has been thinned. Its letters start `mail` bytes in.
+struct Thinned<'a> {
+    plan: Plan<'a>,
+    sieves: [Sieve; 3],
+    sizes: Sizes,
+    mail: usize,
+}
+
+impl Thinned<'_> {
+    fn fitted_at(&self, number: u32) -> usize {
+        self.mail + size_of::<Turnout>() + number as usize * size_of::<Fitted>()
+    }
+
+    fn queue(
+        &self,
+        job: &mut Job,
+        copies: &mut Copies,
+        phases: u64,
+        mailbox: Mailbox,
+    ) -> Result<()> {
+        let (Self { plan, sieves, sizes, .. }, model) = (self, self.plan.prepared());
+        let (dtype, count) = (plan.scene.dtype(), sizes.levels[0] as usize);
+        let (thinned, normals) = (job.scratch(3 * dtype.size() * count)?, job.scratch(16 * count)?);
+        // SAFETY: this is the job's own memory, and only that job reads the view, after writing it.
+        let view = unsafe { View::from_raw_device(thinned, dtype, &[count, 3], None, None) }?;
+        let points = Matrix::new("points", view, 3, Kind::Real)?.bind(job)?;
+        let mut levels = [Level::zeroed(); 3];
+        for (level, count) in levels.iter_mut().zip(sizes.levels.map(|count| count as usize)) {
+            let (points, bounds) =
+                (job.scratch(32 * count)?, job.scratch(32 * count.div_ceil(32))?);
+            *level = Level { points, bounds, rows: job.scratch(4 * count)?, count: count as u64 };
+        }
+        let (shape, table, turns) =
+            copies.bind(job, plan.model, !plan.settings.single_view, phases)?;
+        let parameters = Search {
+            sieve: sieves[0],
+            turnout: job.scratch(size_of::<Turnout>())?,
+            guesses: job.scratch(32 * sizes.guesses as usize)?,
+            chosen: job.scratch(32 * sizes.chosen as usize)?,
+            turnout_mail: mailbox.at(self.mail),
+            fitted_mail: mailbox.at(self.fitted_at(0)),
+            viewpoint: plan.scene.viewpoint,
+            per_diameter: 1.0 / model.surface.diameter,
+            key: Key::new(0),
+            rough: plan.rough(),
+            fine: plan.fine(),
+            start: plan.start.unwrap_or_default(),
+            radius: model.radius,
+            reach: plan.reach,
+            turn_count: model.turns.len() as u32,
+            level: sizes.level as u32,
+            guess_count: sizes.guesses,
+            chosen_count: sizes.chosen,
+            points,
+            normals,
+            levels,
+            shape,
+            table,
+            turns,
+        };
+        let votes = Launch {
+            shared_bytes: model.table.anchors.len() * BEARINGS,
+            ..Launch::of(sizes.guesses, 256)
+        };
+        // SAFETY: the sieves' memory is held, the scene was admitted, each array has the room that its step
+        // needs, and the steps are in order.
+        unsafe {
+            for ((sieve, level), points) in sieves.iter().zip(levels).zip([thinned, 0, 0]) {
+                sieve.pour(job, points, level.rows)?;
+            }
+            search(job, points, plan.wanted(), [0, normals])?;
+            job.launch(&GATHER, Launch::covering(sizes.levels[0]).rows(3), parameters)?;
+            job.launch(&GUESS, votes, parameters)?;
+            job.launch(
+                &CHOOSE,
+                Launch::of(1, sizes.guesses.next_multiple_of(32).min(1024)),
+                parameters,
+            )?;
+            job.launch(&FIT, Launch::of(sizes.chosen, 512), parameters)
+        }
+    }
+
+    fn read(&self, flight: &Flight) -> Result<Found<crate::Pose>> {
+        let fitted: Vec<_> =
+            (0..self.sizes.chosen).map(|number| flight.letter(self.fitted_at(number))).collect();
+        judge(&self.plan, self.sizes, &fitted, flight.letter(self.mail))
+    }
+}
+
+pub(super) fn start<'a>(
+    gpu: &Gpu,
+    copies: &mut Copies,
+    plans: Vec<Result<Plan<'a>>>,
+    phases: &Constant<[f32; 2]>,
+    schedule: Schedule,
+) -> Result<Pending<'a, Answers>> {
+    let levels = |plan: &Result<Plan<'a>>| {
+        [0, 1, 2].map(|level| {
+            plan.as_ref().map(|plan| (plan.scene, plan.voxel(level))).map_err(Clone::clone)
+        })
+    };
+    // The second job is declared later, so that it ends before this memory is given back.
+    let (sieves, memory) =
+        Sieve::shake(gpu, schedule, &plans.iter().flat_map(levels).collect::<Vec<_>>())?;
+    let (mut job, mut mail) = (gpu.begin(schedule)?, 0);
+    let mut sized = |(plan, sieves): (Result<Plan<'a>>, &[Result<Sieve>])| {
+        let (plan, sieves) = (plan?, [sieves[0].clone()?, sieves[1].clone()?, sieves[2].clone()?]);
+        let Some(sizes) = plan.sizes(sieves.map(|sieve| sieve.kept))? else { return Ok(None) };
+        plan.scene.admit(&mut job)?;
+        let item = Thinned { plan, sieves, sizes, mail };
+        mail = item.fitted_at(sizes.chosen);
+        Ok(Some(item))
+    };
+    let items: Vec<Result<_>> = plans.into_iter().zip(sieves.chunks(3)).map(&mut sized).collect();
+    let (mailbox, phases) = (job.mailbox(mail)?, phases.address(&mut job)?);
+    items
+        .iter()
+        .flatten()
+        .flatten()
+        .try_for_each(|item| item.queue(&mut job, copies, phases, mailbox))?;
+    let read = |flight: &Flight| {
+        let answer = |item: Result<Option<Thinned>>| {
+            item?.map_or(Ok(Found::new(Vec::new(), 0, 0)), |item| item.read(flight))
+        };
+        Ok(items.into_iter().map(answer).collect())
+    };
+    Ok(Pending::in_flight(job.submit()?, read).holding(memory))
+}

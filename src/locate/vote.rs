@@ -1,0 +1,81 @@
+//! One reference point's vote. `cuda/features.cuh` gives the same bits.
+//!
+//! If the point is on the object, it is near some anchor of the model, and all that is left open is a turn
+//! about its normal. Each pair with it votes for the anchors and turns of the model's pairs that are like it.
+
+use crate::fit::WARP;
+use crate::math::{add, scale, sub, turn};
+use crate::model::contact::Pack;
+use crate::model::fit::Placement;
+use crate::model::surface::Oriented;
+use crate::model::table::{BEARINGS, Table, axes, feature};
+use crate::quaternion::{conjugate, matrix, normalised, of_rows};
+
+const BINS: usize = BEARINGS / 2;
+/// Steps of a circle among which the middle of any two bins lies.
+pub(super) const PHASES: usize = 2 * BEARINGS;
+
+/// Room for every 16-bit entry's bin, so that counting needs no check.
+pub(super) type Votes = [u16; 1 << 15];
+
+/// The placement that `partners` agree on most, if any voted, and how many of them made a pair.
+#[inline(always)]
+pub(super) fn vote(
+    table: &Table,
+    reference: &Oriented,
+    partners: &[Pack],
+    unsigned: bool,
+    phases: &[[f32; 2]],
+    votes: &mut Votes,
+) -> (Option<Placement>, u32) {
+    let (own, mut pairs) = (axes(reference.normal), 0);
+    votes[..table.anchors.len() * BINS].fill(0);
+
+    for pack in partners {
+        for sign in [1.0, -1.0].into_iter().take(1 + usize::from(unsigned)) {
+            let mut features = [0; WARP];
+            for (lane, out) in features.iter_mut().enumerate() {
+                let [point, normal] = pack.at(lane);
+                *out = feature(&own, sub(point, reference.point), scale(sign, normal));
+            }
+            // All the starts are asked for before any is waited for. Feature 0 has no entries.
+            let mut ranges = [[0; 2]; WARP];
+            for (range, feature) in ranges.iter_mut().zip(features) {
+                range.copy_from_slice(&table.starts[feature as usize / BEARINGS..][..2]);
+                pairs += u32::from(feature != 0);
+            }
+            for ([start, end], feature) in ranges.into_iter().zip(features) {
+                for &entry in &table.entries[start as usize..end as usize] {
+                    let bin = (entry & !63 | entry.wrapping_sub(feature as u16) & 63) >> 1;
+                    votes[bin as usize] = votes[bin as usize].wrapping_add(1);
+                }
+            }
+        }
+    }
+
+    // A peak is two neighbouring bins, since the truth may lie between them.
+    let mut peak = 0;
+    for (anchor, bins) in votes.as_chunks::<BINS>().0[..table.anchors.len()].iter().enumerate() {
+        let mut next = [bins[0]; BINS];
+        next[..BINS - 1].copy_from_slice(&bins[1..]);
+        for bin in 0..BINS {
+            let count = u32::from(bins[bin]) + u32::from(next[bin]);
+            peak = peak.max(count << 15 | (anchor * BINS + bin) as u32);
+        }
+    }
+    if peak >> 15 == 0 {
+        return (None, pairs);
+    }
+    let (anchor, bin) = (&table.anchors[(peak & 0x7fff) as usize / BINS], peak as usize % BINS);
+    let ([cos, sin], [e, f, d], theirs) = (phases[4 * bin + 3], own, axes(anchor.normal));
+    let turned = [sub(scale(cos, e), scale(sin, f)), add(scale(sin, e), scale(cos, f)), d];
+    let row = |k: usize| {
+        add(
+            add(scale(theirs[0][k], turned[0]), scale(theirs[1][k], turned[1])),
+            scale(theirs[2][k], d),
+        )
+    };
+    let inwards = normalised(of_rows([row(0), row(1), row(2)]));
+    let centre = sub(reference.point, turn(&matrix(conjugate(inwards)), anchor.point));
+    (Some(Placement { turn: inwards, centre }), pairs)
+}
