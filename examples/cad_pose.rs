@@ -53,7 +53,7 @@ fn photograph(part: &Mesh) -> (Frame, Matrix) {
     let table = pose([135.0, 0.0, 0.0], [0.0, 0.0, 0.5]);
     let lying = |turn: f64, place: [f64; 3]| product(&table, &pose([0.0, 0.0, turn], place));
     let (top, carton, can) = (
-        Mesh::cuboid([0.9, 0.7, 0.02]),
+        Mesh::cuboid([1.1, 0.75, 0.02]),
         Mesh::cuboid([0.1, 0.06, 0.045]),
         Mesh::cylinder(0.025, 0.07, 40),
     );

@@ -16,7 +16,8 @@
 //! # Ok::<(), rotvote::Error>(())
 //! ```
 //!
-//! An [`Engine`] has one method for each job and each stage. Inputs are [`View`]s of host or device
+//! An [`Engine`] has one method for each job and each stage; [`Engine::locate`] finds an object from its
+//! mesh alone. Inputs are [`View`]s of host or device
 //! memory, and large outputs are [`Buffer`]s that stay on the engine's device. Lengths are in metres
 //! and angles in radians.
 //!

@@ -11,16 +11,17 @@ pub struct Pose {
     pub rotation: [[f64; 3]; 3],
     /// The object's origin in the camera frame.
     pub translation: [f64; 3],
-    /// Metres for each unit of the object's coordinates; 1 from pair predictions.
+    /// Metres for each unit of the object's coordinates; 1 from pair predictions and from a model.
     pub scale: f64,
     /// The sides of the object's box in metres, along the object's axes.
     pub size: [f64; 3],
     /// The middle of that box in the camera frame.
     pub box_centre: [f64; 3],
-    /// Inliers are within this many metres: a pair's circle of the centre, or a point of where its
-    /// coordinates put it.
+    /// Inliers are within this many metres: a pair's circle of the centre, a point of where its
+    /// coordinates put it, or a point of a model's surface.
     pub band: f64,
     /// The share of the votes that agree with the whole pose, less what chance would give: from 0 to 1.
+    /// For a model it weighs the fit and what the sensor saw, and 0.5 is just enough.
     pub score: f64,
     /// The share of usable votes that are within the `band`.
     pub support: f64,

@@ -114,12 +114,12 @@ impl<'a> Plan<'a> {
             );
             return Err(Error::input("scene", problem));
         }
-        let level = if levels[2] < 48 { 1 } else { 2 };
+        let level = if levels[2] < 256 { 1 } else { 2 };
         let (guesses, chosen) = match self.start {
             Some(_) => (STARTS, 3),
             None => {
                 let guesses = levels[level].min(MOST_REFERENCES);
-                (guesses, (guesses / 8).clamp(16, 128).max(6 * self.settings.top as u32))
+                (guesses, (levels[2] / 8).clamp(16, 128).max(6 * self.settings.top as u32))
             }
         };
         Ok((levels[0] >= 24).then_some(Sizes {

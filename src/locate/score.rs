@@ -51,6 +51,8 @@ impl Rating {
         let blandness = blandness(&fit.equations).max(0.4 * plan.prepared().convexity);
         // What explains most of the scene was cut out of it by the caller, and need not stand out again.
         let doubt = 1.0 - support;
+        // A sensor that blurs edges also sees through the rims of what is there. A clean one has no such excuse.
+        let cleanness = (1.0 - misfits / 0.12).max(0.0);
         let (coverage, contrary, unproven) = if plan.settings.single_view {
             let share = |area: u32| f64::from(area) / f64::from(sight.confirmed);
             let [pierced, sunk, hidden, blank] =
@@ -60,7 +62,7 @@ impl Rating {
             let unseen = unseen * (0.2 + 0.8 * doubt);
             (
                 1.0 / (1.0 + pierced + sunk + hidden + blank),
-                1.1 * pierced + 0.1 * sunk,
+                pierced + 0.05 * sunk,
                 unseen + doubt * blending(sight, blandness),
             )
         } else {
@@ -71,8 +73,8 @@ impl Rating {
         };
         // A smooth shape fits a piece of almost anything, so it must fit well. A distinctive one is let off more.
         let unfit = 3.0 * leaks + (0.1 + 4.6 * blandness) * misfits;
-        let score = 1.0 / (1.0 + unfit + contrary + unproven);
-        let against = 3.0 * contrary + 0.5 * (leaks + misfits + unproven) + 0.15 * (1.0 - coverage);
+        let score = 1.0 / (1.0 + unfit + (1.1 + 5.0 * cleanness) * contrary + unproven);
+        let against = 2.0 * contrary + leaks + misfits + 0.5 * unproven + 0.15 * (1.0 - coverage);
         let merit = f64::from(tally.closeness) / (1.0 + against);
         (tally.inliers >= 24 && coverage >= 0.1 && merit.is_finite()).then_some(Self {
             score,

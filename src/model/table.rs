@@ -4,9 +4,7 @@
 use std::f32::consts::PI;
 
 use super::surface::Oriented;
-use crate::math::{
-    add, below, cross, dot, frame, fused_dot, normalise, rounded, squared_gap, sub, turn,
-};
+use crate::math::{add, below, cross, dot, frame, fused_dot, normalise, rounded, sub, turn};
 
 /// With 32 turns for each, their 16-bit counters fit in the shared memory of any GPU.
 pub(crate) const MOST_ANCHORS: usize = 700;
@@ -73,12 +71,16 @@ pub(crate) fn feature(axes: &[[f32; 3]; 3], offset: [f32; 3], normal: [f32; 3]) 
     if is_pair { key * BEARINGS as u32 + bearing(x, y) } else { 0 }
 }
 
+fn distance_squared(a: &Oriented, b: &Oriented) -> f32 {
+    dot(sub(a.point, b.point), sub(a.point, b.point))
+}
+
 /// Samples that are `spacing` apart unless they face different ways; `None` if they would be too many.
 fn spread(samples: &[Oriented], spacing: f32) -> Option<Vec<Oriented>> {
     let mut anchors = Vec::<Oriented>::new();
     for sample in samples {
         let is_close = |anchor: &Oriented| {
-            squared_gap(anchor.point, sample.point) < spacing * spacing
+            distance_squared(anchor, sample) < spacing * spacing
                 && dot(anchor.normal, sample.normal) > 0.5
         };
         if !anchors.iter().any(is_close) {
@@ -98,7 +100,7 @@ impl Table {
         let mut anchors = spacings.find_map(|spacing| spread(pool, spacing)).unwrap_or_default();
         for anchor in &mut anchors {
             let is_near = |other: &&Oriented| {
-                squared_gap(other.point, anchor.point) < 0.04 * 0.04
+                distance_squared(other, anchor) < 0.04 * 0.04
                     && dot(other.normal, anchor.normal) > 0.3
             };
             anchor.normal = normalise(
