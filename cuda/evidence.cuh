@@ -4,7 +4,7 @@
 #include "placement.cuh"
 #include "sift.cuh"
 
-constexpr float WHOLE = 256.f, GRAZING = 0.2f;
+constexpr float WHOLE = 256.f, CLOSEST = 1.25f, GRAZING = 0.2f;
 constexpr int SIDE = 40;
 constexpr u32 DRAWN = 8192, PROBES = 2048, MARKED = 512;
 
@@ -41,7 +41,7 @@ struct Tally {
         add_counts<5>(own, *this);
     }
 
-    DEVICE u32 merit() const { return closeness - min(closeness, 256 * leaks + 128 * misfits); }
+    DEVICE u32 merit() const { return max(closeness - min(closeness, 256 * leaks + 128 * misfits), closeness / 16); }
     DEVICE float band() const { return below(above(3.f * (roughness / (65536.f * max(inliers, 1u))), 0.025f), 0.06f); }
 };
 
@@ -58,7 +58,7 @@ DEVICE float unordered(u32 key) { return __uint_as_float(key ^ (key >> 31 ? 1u <
 struct Lookout {
     const Sieve& image;
     const Level& cloud;
-    float per_diameter, band;
+    float per_span, band;
     float3 centre;
     Frame axes;
     float range, zoom;
@@ -81,7 +81,7 @@ struct Lookout {
         if (image.camera.width == 0) {
             if (cell >= 0 && nearest[cell] != ~0ull) point = cloud.points[u32(nearest[cell])].point;
         } else if (const u32 pixel = image.pixel(centre + offset); pixel != ~0u) {
-            point = per_diameter * narrow(image.point(pixel)), is_masked = image.is_masked(pixel);
+            point = per_span * narrow(image.point(pixel)), is_masked = image.is_masked(pixel);
         }
         return point - centre;
     }

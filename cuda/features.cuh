@@ -58,8 +58,9 @@ struct Table {
         }
     }
 
-    // False if nothing voted. `pairs` is in shared memory, and is added to. Every thread calls it.
-    DEVICE bool vote(const Oriented& reference, const Level& level, bool is_unsigned, Placement& at, u32* pairs) const {
+    // Only anchors with this `facing` stand, unless it is NONE. False if nothing voted.
+    // `pairs` is in shared memory, and is added to. Every thread calls it.
+    DEVICE bool vote(const Oriented& reference, const Level& level, bool is_unsigned, u32 facing, Placement& at, u32* pairs) const {
         u32* votes = reinterpret_cast<u32*>(shared_memory);
         for (u32 word = threadIdx.x; word < count * BINS / 2; word += blockDim.x) votes[word] = 0;
         __syncthreads();
@@ -78,7 +79,8 @@ struct Table {
         const u16* bins = reinterpret_cast<const u16*>(votes);
         u32 peak = 0;
         for (u32 bin = threadIdx.x; bin < count * BINS; bin += blockDim.x)
-            peak = max(peak, (u32(bins[bin]) + bins[bin / BINS * BINS + (bin + 1) % BINS]) << 15 | bin);
+            if (facing == NONE || facing == facing_of(anchors[bin / BINS].normal))
+                peak = max(peak, (u32(bins[bin]) + bins[bin / BINS * BINS + (bin + 1) % BINS]) << 15 | bin);
         peak = block_max(peak);
         if (peak >> 15 == 0) return false;
 

@@ -24,6 +24,13 @@ struct Contact {
     DEVICE float gap() const { return height * height + spread; }
 };
 
+DEVICE u32 facing_of(float3 n) {
+    u32 facing = fabsf(n.z) > fabsf(n.y) ? 4 : 2;
+    float part = facing == 4 ? n.z : n.y;
+    if (fabsf(n.x) >= fabsf(part)) facing = 0, part = n.x;
+    return facing + (part < 0.f);
+}
+
 struct Grid {
     float3 corner;
     uint3 sides;
@@ -32,10 +39,7 @@ struct Grid {
         auto along = [](float offset, u32 side) { return rounded(below(above(offset * CELLS, 0.f), side - 1)); };
         const float3 way = p - corner;
         const u32 cell = (along(way.z, sides.z) * sides.y + along(way.y, sides.y)) * sides.x + along(way.x, sides.x);
-        u32 facing = fabsf(n.z) > fabsf(n.y) ? 4 : 2;
-        float part = facing == 4 ? n.z : n.y;
-        if (fabsf(n.x) >= fabsf(part)) facing = 0, part = n.x;
-        return 6 * cell + facing + (part < 0.f);
+        return 6 * cell + facing_of(n);
     }
 };
 

@@ -40,7 +40,7 @@ struct Search {
     Guess *guesses, *chosen;
     Mail *turnout_mail, *fitted_mail;
     double3 viewpoint;
-    double per_diameter;
+    double per_span;
     Key key;
     Schedule rough, fine;
     // A refinement's turn; all zero for a vote.
@@ -50,7 +50,7 @@ struct Search {
 
     DEVICE float3 local(double3 point, double3 origin) const {
         const double3 way = point - origin;
-        return narrow({per_diameter * way.x, per_diameter * way.y, per_diameter * way.z});
+        return narrow({per_span * way.x, per_span * way.y, per_span * way.z});
     }
 };
 static_assert(sizeof(Search) == 680, "see src/locate/cuda.rs");
@@ -70,7 +70,7 @@ KERNEL gather_levels(Search job) {
     if (whole_row().rank == 0 && blockIdx.y == 0) *job.turnout = {origin};
     const float3 point = job.local(point_at(job.points, low), origin);
     const float4 normal = job.normals[low];
-    if (index == whole_row().rank) level.points[index] = {point, normal.w * float(job.per_diameter), xyz(normal)};
+    if (index == whole_row().rank) level.points[index] = {point, normal.w * float(job.per_span), xyz(normal)};
 
     float ends[6] = {point.x, point.y, point.z, -point.x, -point.y, -point.z};
     for (int lanes = 16; lanes > 0; lanes /= 2)
@@ -102,7 +102,9 @@ FIT_KERNEL(256, 2) make_guesses(Search job) {
         const Level references = job.level == 1 ? job.levels[1] : job.levels[2];
         Oriented own = references.points[blockIdx.x * references.count / job.guess_count];
         own.normal = (job.shape.is_unsigned && blockIdx.x % 2 == 1 ? -1.f : 1.f) * own.normal;
-        is_placed = dot(own.normal, own.normal) != 0.f && job.table.vote(own, job.levels[1], job.shape.is_unsigned, at, &pairs);
+        const u32 facing = job.level == 1 && blockIdx.x % 4 >= 2 ? blockIdx.x / 4 % 6 : NONE;
+        is_placed = dot(own.normal, own.normal) != 0.f &&
+                    job.table.vote(own, job.levels[1], job.shape.is_unsigned, facing, at, &pairs);
     }
     if (is_placed) {
         const Ball near = {job.levels[1], at.centre, job.reach};
@@ -163,8 +165,8 @@ FIT_KERNEL(32 * MOST_WARPS, 1) fit_guesses(Search job) {
         const float band = loose.band();
         letter.tally.count(job.shape, at, near, band);
         const float3 way = at.centre - job.local(job.viewpoint, job.turnout->origin);
-        if (float3 forward = way; !job.shape.is_unsigned && normalise(forward)) {
-            const Lookout lookout = {job.sieve, job.levels[0], float(job.per_diameter), band, at.centre, frame_of(forward),
+        if (float3 forward = way; !job.shape.is_unsigned && normalise(forward) && dot(way, forward) > CLOSEST * job.radius) {
+            const Lookout lookout = {job.sieve, job.levels[0], float(job.per_span), band, at.centre, frame_of(forward),
                                      dot(way, forward), 0.42f * SIDE / job.radius, own, nearest};
             lookout.look(job.shape, matrix_of(conjugate(at.turn())), letter.sight);
         }

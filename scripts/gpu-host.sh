@@ -52,7 +52,7 @@ step_sanitize() {
     # The race check would take minutes over the property test's hundreds of jobs.
     [ "$tool" = racecheck ] && slow=arbitrary_bits || slow=large::
     compute-sanitizer --tool "$tool" --error-exitcode 1 ./engine --ignored -q --test-threads 1 \
-      --skip large:: --skip accuracy:: --skip overlap_ --skip $slow ${TESTS:-} >"$tool.log" 2>&1 &
+      --skip large:: --skip accuracy:: --skip overlap_ --skip cad_scans:: --skip $slow ${TESTS:-} >"$tool.log" 2>&1 &
     jobs+=($!)
   done
   for job in "${jobs[@]}"; do wait "$job" || status=1; done

@@ -47,12 +47,12 @@ pub fn read_model(path: impl AsRef<Path>, options: &ModelOptions) -> Result<Mode
 
 /// Saves a prepared model, atomically. Every later release will open the file.
 pub fn write_model(path: impl AsRef<Path>, model: &Model) -> Result<()> {
-    let (Surface { bounds, centroid, diameter, samples }, symmetries) =
+    let (Surface { bounds, centroid, span, samples }, symmetries) =
         (&model.0.surface, model.symmetries());
     let counts = [samples.len(), symmetries.discrete.len(), symmetries.continuous.len()];
     let motions =
         symmetries.discrete.iter().flat_map(|motion| motion.rows().into_iter().take(3).flatten());
-    let doubles = bounds.iter().chain([centroid]).flatten().chain([diameter]).copied();
+    let doubles = bounds.iter().chain([centroid]).flatten().chain([span]).copied();
     let doubles =
         doubles.chain(motions).chain(symmetries.continuous.iter().flatten().flatten().copied());
 
@@ -113,7 +113,7 @@ fn parse(bytes: &[u8]) -> Parsed<(Surface, Symmetries)> {
     let surface = Surface {
         bounds: [vectors[0], vectors[1]],
         centroid: vectors[2],
-        diameter: doubles[9],
+        span: doubles[9],
         samples: floats.as_chunks().0.as_chunks().0.iter().map(sample).collect(),
     };
     let symmetries = Symmetries {
@@ -122,14 +122,20 @@ fn parse(bytes: &[u8]) -> Parsed<(Surface, Symmetries)> {
     };
 
     // A checksum is no proof that rotvote wrote the file, and the tables' sizes follow from these numbers.
+    let side = |k: usize| {
+        let along = || surface.samples.iter().map(move |own| own.point[k]);
+        along().fold(0.0, f32::max) - along().fold(0.0, f32::min)
+    };
+    let volume = side(0) * side(1) * side(2);
     let is_sound = version != 0
         && doubles.iter().all(|x| x.abs() < 1e15)
-        && (1e-6..=1e7).contains(&surface.diameter)
+        && (1e-6..=1e7).contains(&surface.span)
         && sub(surface.bounds[1], surface.bounds[0]).iter().all(|&side| side >= 0.0)
         && (LEAST_SAMPLES..=MOST_SAMPLES).contains(&surface.samples.len())
         && surface.samples.iter().all(|own| {
-            dot(own.point, own.point) < 1.5 && (dot(own.normal, own.normal) - 1.0).abs() < 1e-3
+            dot(own.point, own.point) < 9.0 && (dot(own.normal, own.normal) - 1.0).abs() < 1e-3
         })
+        && volume < 20.0
         && symmetries.discrete.len() < limits::SYMMETRIES
         && symmetries
             .discrete

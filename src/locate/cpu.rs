@@ -72,11 +72,11 @@ pub(super) fn locate(cpu: &Cpu, plan: &Plan, phases: &[[f32; 2]]) -> Result<Foun
     let [_, mut normals] = cloud::cpu::survey(cpu, &points, plan.wanted())?;
     let (model, origin, points) =
         (plan.prepared(), cloud::cpu::origin(&points)?, points.on_host::<3>()?);
-    let per_diameter = 1.0 / model.surface.diameter;
-    let local = |point| narrow(scale(per_diameter, sub(point, origin)));
+    let per_span = 1.0 / model.surface.span;
+    let local = |point| narrow(scale(per_span, sub(point, origin)));
     let oriented = |(row, &[x, y, z, roughness]): (u32, &[f32; 4])| Oriented {
         point: local(points.reals(row)),
-        roughness: roughness * per_diameter as f32,
+        roughness: roughness * per_span as f32,
         normal: [x, y, z],
         views: 0,
     };
@@ -105,10 +105,12 @@ pub(super) fn locate(cpu: &Cpu, plan: &Plan, phases: &[[f32; 2]]) -> Result<Foun
         let (mut guesses, mut pairs, mut skipped) = (Vec::new(), 0u64, 0);
         dispatch!(cpu.level, _ => for number in numbers {
             let own = reference(number);
+            // A lone flat face votes alike for any side of the model, so where references are many, each side gets its turn.
+            let facing = (sizes.level == 1 && number % 4 >= 2).then_some(number / 4 % 6);
             let (at, paired) = match start {
                 Some(start) => (Some(shifted(start, number)), 0),
                 None if dot(own.normal, own.normal) == 0.0 => (None, 0),
-                None => vote(&model.table, &own, middle.near(own.point, FARTHEST, near), shape.unsigned, phases, votes),
+                None => vote(&model.table, &own, middle.near(own.point, FARTHEST, near), shape.unsigned, facing, phases, votes),
             };
             (pairs, skipped) = (pairs + u64::from(paired), skipped + u64::from(at.is_none()));
             let Some(mut at) = at else { continue };
@@ -125,7 +127,7 @@ pub(super) fn locate(cpu: &Cpu, plan: &Plan, phases: &[[f32; 2]]) -> Result<Foun
         choose(guessed.into_iter().flat_map(|task| task.0).collect(), &model.turns, sizes.chosen);
 
     let sensor = match Reader::of(&plan.scene)? {
-        Some(reader) => Sensor::Image { reader, per_diameter: per_diameter as f32 },
+        Some(reader) => Sensor::Image { reader, per_span: per_span as f32 },
         None => Sensor::Cloud(&fine.points),
     };
     let fitted = cpu.map(chosen.into_iter(), |mut at| {

@@ -48,7 +48,7 @@ struct Candidate<'f> {
 impl<'f> Candidate<'f> {
     fn new(plan: &Plan, sizes: Sizes, fit: &'f Fitted, origin: [f64; 3]) -> Option<Self> {
         let (surface, rating) = (&plan.prepared().surface, Rating::of(plan, fit, sizes.levels[0])?);
-        let centre = add(origin, scale(surface.diameter, fit.at.centre.map(f64::from)));
+        let centre = add(origin, scale(surface.span, fit.at.centre.map(f64::from)));
         let rotation = matrix(canonical(conjugate(fit.at.turn.map(f64::from))));
         Some(Self { fit, pose: Rigid::taking(rotation, surface.centroid, centre), rating })
     }
@@ -83,7 +83,7 @@ impl<'f> Candidate<'f> {
         plan.prepared().symmetries.closest(&self.pose, &other.pose).angle_to(&other.pose)
     }
 
-    /// Of the rotation, and of the centroid in diameters.
+    /// Of the rotation, and of the centroid in spans.
     fn standard_errors(&self, plan: &Plan) -> [f64; 2] {
         let (mut equations, noise) = (self.fit.equations, noise(&self.fit.equations).max(1e-5));
         let unit = equations[28] / weight(&equations);
@@ -120,16 +120,20 @@ impl<'f> Candidate<'f> {
             scale: 1.0,
             size: plan.model.size(),
             box_centre: pose.apply(scale(0.5, add(surface.bounds[0], surface.bounds[1]))),
-            band: f64::from(self.fit.band) * surface.diameter,
+            band: f64::from(self.fit.band) * surface.span,
             score: self.rating.score,
             support: self.rating.support,
             standard_error: turn,
             translation_standard_error: libm::hypot(
-                shift * surface.diameter,
+                shift * surface.span,
                 turn * length(surface.centroid),
             ),
             free_axis: symmetries.axes().first().map(|&[axis, _]| pose.turn(axis)),
-            ambiguous: has_rival || turn > APART || shift > 0.05 || symmetries.axes().len() > 1,
+            ambiguous: has_rival
+                || turn > APART
+                || shift > 0.05
+                || symmetries.axes().len() > 1
+                || (plan.prepared().is_slender && symmetries.axes().is_empty()),
         }
     }
 }
@@ -141,7 +145,7 @@ fn answer(rivals: &[Candidate], plan: &Plan) -> Pose {
     let is_equal = |other: &&Candidate| {
         other.rating.support > 0.98 * best.rating.support
             && other.rating.coverage > 0.85 * best.rating.coverage
-            && other.rating.score >= plan.settings.least_score
+            && other.rating.score >= plan.settings.least_score.max(0.9 * best.rating.score)
     };
     let equals =
         || rivals.iter().take(if best.rating.blandness > 0.7 { 32 } else { 1 }).filter(is_equal);
@@ -163,14 +167,12 @@ pub(super) fn judge(
     turnout: Turnout,
 ) -> Result<Found<Pose>> {
     let Turnout { origin, pairs, skipped } = turnout;
-    if plan.start.is_none()
-        && sizes.levels[0] >= 200
-        && pairs < 2 * u64::from(sizes.guesses)
-        && sizes.levels[2] > sizes.levels[0] / 2
-    {
+    let is_sparse = sizes.levels[2] > sizes.levels[0] / 2
+        && (pairs == 0 || sizes.levels[0] >= 200 && pairs < 2 * u64::from(sizes.guesses));
+    if plan.start.is_none() && is_sparse {
         let problem = format!(
             "its points are farther apart than the model is wide ({:.4} m). Are its units millimetres, or is the model's unit too small? Both must give metres",
-            plan.prepared().surface.diameter
+            length(plan.model.size())
         );
         return Err(Error::input("scene", problem));
     }

@@ -3,13 +3,13 @@
 use super::{Item, LocateOptions};
 use crate::cloud::{Crop, Wanted};
 use crate::fit::verdict;
-use crate::math::{narrow, normalise, sub};
+use crate::math::{length, narrow, normalise, sub};
 use crate::model::Prepared;
 use crate::model::fit::Schedule;
 use crate::rigid::Rigid;
 use crate::{Error, Model, Result, Scene, limits};
 
-/// The first level's voxel, in diameters.
+/// The first level's voxel, in spans.
 pub(super) const FINEST: f64 = 1.0 / 48.0;
 /// The given pose, and one to either side of it along and about each axis.
 pub(super) const STARTS: u32 = 13;
@@ -59,6 +59,11 @@ pub(super) struct Sizes {
     pub chosen: u32,
 }
 
+/// How much farther than usual a turn moves the model's ends.
+fn stretch(model: &Model) -> f32 {
+    (model.0.radius / 0.65).max(1.0)
+}
+
 impl<'a> Plan<'a> {
     pub fn new((mut scene, model, start): Item<'a>, settings: &Settings) -> Result<Self> {
         scene.check()?;
@@ -67,7 +72,7 @@ impl<'a> Plan<'a> {
             (scene.viewpoint, settings.single_view) = ([0.0; 3], true);
         }
         let start = start.map(|rows| Rigid::checked("pose", rows)).transpose()?;
-        let reach = model.0.radius + if start.is_some() { 0.25 } else { 0.15 };
+        let reach = model.0.radius + if start.is_some() { 0.25 * stretch(model) } else { 0.15 };
         if let Some(start) = start {
             // What lies before and behind the object in a cloud is evidence too. An image is read directly.
             let centre = start.apply(surface.centroid);
@@ -77,7 +82,7 @@ impl<'a> Plan<'a> {
             } else {
                 [0.0; 3]
             };
-            scene.crop = Crop { centre, axis, radius: (reach + 0.1) * surface.diameter as f32 };
+            scene.crop = Crop { centre, axis, radius: (reach + 0.1) * surface.span as f32 };
             (settings.top, settings.previous) = (1, vec![start]);
         }
         let start = start.map(|start| start.inverse().quaternion().map(|x| x as f32));
@@ -90,7 +95,7 @@ impl<'a> Plan<'a> {
 
     /// Each level's voxel holds eight of the last one's exactly, so its first point is one of theirs.
     pub fn voxel(&self, level: usize) -> f64 {
-        self.prepared().surface.diameter * FINEST * f64::from(1 << level)
+        self.prepared().surface.span * FINEST * f64::from(1 << level)
     }
 
     pub fn wanted(&self) -> Wanted {
@@ -99,8 +104,8 @@ impl<'a> Plan<'a> {
 
     /// `None` if the scene is too small to hold anything.
     pub fn sizes(&self, levels: [u32; 3]) -> Result<Option<Sizes>> {
-        let diameter = self.prepared().surface.diameter;
-        if diameter > 2.0 && (1..100).contains(&levels[0]) {
+        let diameter = length(self.model.size());
+        if diameter > 2.0 && (1..100).contains(&levels[0]) && levels[2] <= 16 {
             let problem = format!(
                 "it is {diameter:.1} m across, and the scene is far smaller. Are its units millimetres? Then set its unit to 0.001"
             );
@@ -142,7 +147,7 @@ impl<'a> Plan<'a> {
             edges: 0,
         };
         if self.start.is_some() {
-            Schedule { steps: 16, widest: 0.2, shrink: 0.85, ..usual }
+            Schedule { steps: 16, widest: 0.2 * stretch(self.model), shrink: 0.85, ..usual }
         } else {
             usual
         }

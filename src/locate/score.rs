@@ -58,8 +58,9 @@ impl Rating {
             let [pierced, sunk, hidden, blank] =
                 [sight.pierced, sight.sunk, sight.hidden, sight.blank].map(share);
             // Half of an object is often hidden. What is left of less could belong to anything.
-            let unseen = 0.16 * (hidden + blank) + 0.3 * (hidden + blank - 1.2).max(0.0);
-            let unseen = unseen * (0.2 + 0.8 * doubt);
+            let beyond = |most: f64| (hidden + blank - most).max(0.0);
+            let unseen = 0.16 * (hidden + blank) * (0.2 + 0.8 * doubt)
+                + 0.3 * (beyond(1.3) + blandness * beyond(0.6));
             (
                 1.0 / (1.0 + pierced + sunk + hidden + blank),
                 pierced + 0.05 * sunk,

@@ -21,6 +21,8 @@ const SIDE: usize = 40;
 const DRAWN: usize = 8192;
 const PROBES: usize = 2048;
 pub(super) const MARKED: usize = 512;
+/// From fewer of its radii away, a model does not fit into the camera, and nothing confirms it.
+const CLOSEST: f32 = 1.25;
 /// Sensors lose a surface whose normal has a smaller cosine to the ray.
 const GRAZING: f32 = 0.2;
 
@@ -48,9 +50,9 @@ pub(super) struct Sight {
     pub marks: [u32; MARKED / 32],
 }
 
-/// Where the depths come from. Lengths are in diameters.
+/// Where the depths come from. Lengths are in spans.
 pub(super) enum Sensor<'a> {
-    Image { reader: Reader<'a>, per_diameter: f32 },
+    Image { reader: Reader<'a>, per_span: f32 },
     Cloud(&'a [Oriented]),
 }
 
@@ -60,7 +62,7 @@ struct Lookout<'a> {
     centre: [f32; 3],
     axes: [[f32; 3]; 3],
     range: f32,
-    /// Cells to a diameter.
+    /// Cells to a span.
     zoom: f32,
     /// The model's least depth in each cell.
     own: [f32; SIDE * SIDE],
@@ -93,14 +95,10 @@ impl Lookout<'_> {
                 let point = cell.and_then(|cell| points.get(self.nearest[cell].1 as usize));
                 (point.map_or([f32::NAN; 3], |seen| seen.point), true)
             }
-            Sensor::Image { reader, per_diameter } => {
-                match reader.pixel(add(self.centre, offset)) {
-                    Some(pixel) => {
-                        (scale(*per_diameter, reader.point(pixel)), reader.is_masked(pixel))
-                    }
-                    None => ([f32::NAN; 3], true),
-                }
-            }
+            Sensor::Image { reader, per_span } => match reader.pixel(add(self.centre, offset)) {
+                Some(pixel) => (scale(*per_span, reader.point(pixel)), reader.is_masked(pixel)),
+                None => ([f32::NAN; 3], true),
+            },
         };
         (sub(point, self.centre), is_masked)
     }
@@ -169,7 +167,10 @@ impl Sight {
     pub fn of(model: &Prepared, at: &Placement, sensor: &Sensor, eye: [f32; 3], band: f32) -> Self {
         let (mut sight, way, samples) =
             (Self::default(), sub(at.centre, eye), &model.surface.samples);
-        let (forward, true) = normalise(way) else { return sight };
+        let (forward, is_usable) = normalise(way);
+        if !(is_usable && dot(way, forward) > CLOSEST * model.radius) {
+            return sight;
+        }
         let mut lookout = Lookout {
             sensor,
             centre: at.centre,

@@ -56,7 +56,10 @@ impl Tally {
 
     /// What guesses are ranked by; 0 for one that is of no use.
     pub fn merit(&self) -> u32 {
-        self.closeness.saturating_sub(256 * self.leaks + 128 * self.misfits)
+        // A flat face that is still on its way to its place has many leaks.
+        self.closeness
+            .saturating_sub(256 * self.leaks + 128 * self.misfits)
+            .max(self.closeness / 16)
     }
 
     /// The distance within which these inliers' noise lies, and no less than a real sensor's bias.

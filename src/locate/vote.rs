@@ -6,6 +6,7 @@
 use crate::fit::WARP;
 use crate::math::{add, scale, sub, turn};
 use crate::model::contact::Pack;
+use crate::model::field::facing_of;
 use crate::model::fit::Placement;
 use crate::model::surface::Oriented;
 use crate::model::table::{BEARINGS, Table, axes, feature};
@@ -18,13 +19,15 @@ pub(super) const PHASES: usize = 2 * BEARINGS;
 /// Room for every 16-bit entry's bin, so that counting needs no check.
 pub(super) type Votes = [u16; 1 << 15];
 
-/// The placement that `partners` agree on most, if any voted, and how many of them made a pair.
+/// The placement that `partners` agree on most, if any voted, and how many of them made a pair. With
+/// a `facing`, only the anchors that face that way stand.
 #[inline(always)]
 pub(super) fn vote(
     table: &Table,
     reference: &Oriented,
     partners: &[Pack],
     unsigned: bool,
+    facing: Option<u32>,
     phases: &[[f32; 2]],
     votes: &mut Votes,
 ) -> (Option<Placement>, u32) {
@@ -56,6 +59,9 @@ pub(super) fn vote(
     // A peak is two neighbouring bins, since the truth may lie between them.
     let mut peak = 0;
     for (anchor, bins) in votes.as_chunks::<BINS>().0[..table.anchors.len()].iter().enumerate() {
+        if facing.is_some_and(|facing| facing != facing_of(table.anchors[anchor].normal)) {
+            continue;
+        }
         let mut next = [bins[0]; BINS];
         next[..BINS - 1].copy_from_slice(&bins[1..]);
         for bin in 0..BINS {

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use super::surface::Oriented;
 use crate::math::{above, add, below, dot, rounded, scale, squared_gap, sub};
 
-/// Cells to a diameter.
+/// Cells to a span.
 const CELLS: f32 = 64.0;
 /// Cells round the samples. A place beyond them is looked up at the border.
 const MARGIN: f32 = 4.0;
@@ -34,6 +34,14 @@ pub(crate) struct Field {
     pub edges: Vec<[f32; 4]>,
 }
 
+/// Which of +x, −x, +y, −y, +z and −z is closest to `normal`.
+#[inline(always)]
+pub(crate) fn facing_of([x, y, z]: [f32; 3]) -> u32 {
+    let (facing, part) = if z.abs() > y.abs() { (4, z) } else { (2, y) };
+    let (facing, part) = if x.abs() >= part.abs() { (0, x) } else { (facing, part) };
+    facing + u32::from(part < 0.0)
+}
+
 impl Grid {
     #[inline(always)]
     fn cell(&self, point: [f32; 3]) -> [u32; 3] {
@@ -53,10 +61,8 @@ impl Grid {
 
     /// Where the field names the sample for a point and its normal.
     #[inline(always)]
-    pub fn entry(&self, [point, [x, y, z]]: [[f32; 3]; 2]) -> u32 {
-        let (facing, part) = if z.abs() > y.abs() { (4, z) } else { (2, y) };
-        let (facing, part) = if x.abs() >= part.abs() { (0, x) } else { (facing, part) };
-        6 * self.index(self.cell(point)) as u32 + facing + u32::from(part < 0.0)
+    pub fn entry(&self, [point, normal]: [[f32; 3]; 2]) -> u32 {
+        6 * self.index(self.cell(point)) as u32 + facing_of(normal)
     }
 
     fn middle(&self, cell: [u32; 3]) -> [f32; 3] {

@@ -5,7 +5,8 @@
 //! 3. A [`table`] lists the pairs of a few hundred samples by their features.
 //! 4. Its [`symmetry`] is searched for, unless it was declared.
 //!
-//! All of these measure from the surface's centroid, in diameters, so no constant depends on the size.
+//! All of these measure from the surface's centroid, in spans of about the diameter, so no constant depends on
+//! the size.
 
 pub(crate) mod contact;
 #[cfg(feature = "cuda")]
@@ -70,6 +71,8 @@ pub(crate) struct Prepared {
     pub radius: f32,
     /// 1 for a convex shape, and 0 for one with hollows or limbs.
     pub convexity: f64,
+    /// Its cross-section is too small to fix the turn about its length.
+    pub is_slender: bool,
     pub field: Field,
     pub table: Table,
     pub symmetries: Symmetries,
@@ -131,6 +134,7 @@ impl Model {
         let radius = squares.fold(0.01, f32::max).sqrt();
         Self(Arc::new(Prepared {
             convexity: surface.convexity(),
+            is_slender: surface.girth() < 0.06,
             surface,
             radius,
             field,

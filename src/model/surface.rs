@@ -14,7 +14,7 @@ use crate::random::Key;
 use crate::{Error, Result};
 
 const AXES: usize = 24;
-/// Pixels to a diameter.
+/// Pixels to a span.
 const PIXELS: f32 = 160.0;
 /// The pixels in a voxel of this side that face the same way make one sample.
 pub(crate) const VOXEL: f32 = 1.0 / 80.0;
@@ -23,6 +23,9 @@ const LEAST_VIEWS: u32 = 3;
 /// The field names a sample in 16 bits.
 pub(crate) const MOST_SAMPLES: usize = 65_535;
 pub(crate) const LEAST_SAMPLES: usize = 32;
+/// A part with fewer samples is sampled again, up to this many times as finely.
+const USUAL_SAMPLES: usize = 6000;
+const SLENDEREST: f64 = 2.5;
 /// Pixels drawn in one view, over and over: a few seconds for them all.
 const MOST_WORK: usize = 100_000_000;
 
@@ -42,7 +45,8 @@ pub(crate) struct Surface {
     /// The lowest and the highest corner. These three are in metres, in the object's frame.
     pub bounds: [[f64; 3]; 2],
     pub centroid: [f64; 3],
-    pub diameter: f64,
+    /// The unit of the samples: the diameter, or less for a slender part, whose detail would otherwise be lost.
+    pub span: f64,
     /// In random order, so that the first few stand for all.
     pub samples: Vec<Oriented>,
 }
@@ -84,13 +88,62 @@ pub(super) fn extent(points: impl Iterator<Item = [f64; 3]>) -> Result<([[f64; 3
     }
 }
 
+fn normal_of(points: &[[f64; 3]], corners: &[u32; 3]) -> [f32; 3] {
+    let [a, b, c] = corners.map(|index| points[index as usize]);
+    narrow(unit(cross(sub(b, a), sub(c, a))))
+}
+
+/// The samples of a mesh that is within `radius` spans of `middle`, measured from there.
+fn seen(
+    points: &[[f64; 3]],
+    triangles: &[[u32; 3]],
+    middle: [f64; 3],
+    span: f64,
+    radius: f32,
+) -> Result<Vec<Oriented>> {
+    let local = |point| narrow(scale(1.0 / span, sub(point, middle)));
+    let (mut raster, mut voxels) =
+        (Raster::new((2.0 * radius * PIXELS) as usize + 1), Voxels::new(radius));
+    let mut drawn = zeroed::<[f32; 3]>(points.len())?;
+    for (number, axis) in axes().enumerate() {
+        let axes @ [e, f, d] = frame(narrow(axis));
+        for (out, &point) in drawn.iter_mut().zip(points) {
+            let [x, y, z] = turn(&axes, local(point));
+            *out = [(x + radius) * PIXELS, (y + radius) * PIXELS, z];
+        }
+        raster.clear();
+        let mut work = 0;
+        for (triangle, corners) in (0..).zip(triangles) {
+            work += raster.draw(triangle, corners.map(|index| drawn[index as usize]));
+            if work > MOST_WORK {
+                return Err(Error::input(
+                    "triangles",
+                    "they lie thousands deep; expected one object's surface",
+                ));
+            }
+        }
+        for (pixel, hits) in
+            raster.pixels.iter().enumerate().filter(|(_, hits)| hits[0].0.is_finite())
+        {
+            let [x, y] =
+                [pixel % raster.side, pixel / raster.side].map(|at| at as f32 / PIXELS - radius);
+            for (side, &(z, triangle)) in hits.iter().enumerate() {
+                let normal = normal_of(points, &triangles[triangle as usize]);
+                let facing = dot(normal, d) * (2.0 * side as f32 - 1.0);
+                if facing.abs() > 0.1 {
+                    let point = add(add(scale(x, e), scale(y, f)), scale(z, d));
+                    voxels.add(point, scale(facing.signum(), normal), 2 * number + side);
+                }
+            }
+        }
+    }
+
+    Ok(voxels.samples())
+}
+
 impl Surface {
     pub(super) fn of_mesh(points: &[[f64; 3]], mut triangles: Vec<[u32; 3]>) -> Result<Self> {
-        let normal = |corners: &[u32; 3]| {
-            let [a, b, c] = corners.map(|index| points[index as usize]);
-            narrow(unit(cross(sub(b, a), sub(c, a))))
-        };
-        triangles.retain(|corners| normalise(normal(corners)).1);
+        triangles.retain(|corners| normalise(normal_of(points, corners)).1);
         if triangles.is_empty() {
             return Err(Error::input("triangles", "none has an area; expected at least one"));
         }
@@ -101,45 +154,15 @@ impl Surface {
         let (bounds, diameter) = extent(corners())?;
 
         let middle = scale(0.5, add(bounds[0], bounds[1]));
-        let local = |point| narrow(scale(1.0 / diameter, sub(point, middle)));
-        let radius = corners().map(local).map(|p| dot(p, p)).fold(0.0, f32::max).sqrt() + VOXEL;
-        let (mut raster, mut voxels) =
-            (Raster::new((2.0 * radius * PIXELS) as usize + 1), Voxels::new(radius));
-        let mut drawn = zeroed::<[f32; 3]>(points.len())?;
-        for (number, axis) in axes().enumerate() {
-            let axes @ [e, f, d] = frame(narrow(axis));
-            for (out, &point) in drawn.iter_mut().zip(points) {
-                let [x, y, z] = turn(&axes, local(point));
-                *out = [(x + radius) * PIXELS, (y + radius) * PIXELS, z];
-            }
-            raster.clear();
-            let mut work = 0;
-            for (triangle, corners) in (0..).zip(&triangles) {
-                work += raster.draw(triangle, corners.map(|index| drawn[index as usize]));
-                if work > MOST_WORK {
-                    return Err(Error::input(
-                        "triangles",
-                        "they lie thousands deep; expected one object's surface",
-                    ));
-                }
-            }
-            for (pixel, hits) in
-                raster.pixels.iter().enumerate().filter(|(_, hits)| hits[0].0.is_finite())
-            {
-                let [x, y] = [pixel % raster.side, pixel / raster.side]
-                    .map(|at| at as f32 / PIXELS - radius);
-                for (side, &(z, triangle)) in hits.iter().enumerate() {
-                    let normal = normal(&triangles[triangle as usize]);
-                    let facing = dot(normal, d) * (2.0 * side as f32 - 1.0);
-                    if facing.abs() > 0.1 {
-                        let point = add(add(scale(x, e), scale(y, f)), scale(z, d));
-                        voxels.add(point, scale(facing.signum(), normal), 2 * number + side);
-                    }
-                }
-            }
+        let radius = corners().map(|point| length(sub(point, middle))).fold(0.0, f64::max);
+        let look =
+            |span: f64| seen(points, &triangles, middle, span, (radius / span) as f32 + VOXEL);
+        let (mut span, mut samples) = (diameter, look(diameter)?);
+        if (LEAST_SAMPLES..USUAL_SAMPLES).contains(&samples.len()) {
+            span *= (samples.len() as f64 / USUAL_SAMPLES as f64).sqrt().max(1.0 / SLENDEREST);
+            samples = look(span)?;
         }
-
-        let (mut samples, key) = (voxels.samples(), Key::new(0));
+        let key = Key::new(0);
         if samples.len() < LEAST_SAMPLES {
             return Err(Error::input(
                 "points",
@@ -153,8 +176,24 @@ impl Surface {
             .for_each(|k| samples.swap(k as usize, key.below(0, k, k + 1) as usize));
         samples.truncate(MOST_SAMPLES);
         samples.iter_mut().for_each(|sample| sample.point = sub(sample.point, mean));
-        let centroid = add(middle, scale(diameter, mean.map(f64::from)));
-        Ok(Self { bounds, centroid, diameter, samples })
+        let centroid = add(middle, scale(span, mean.map(f64::from)));
+        Ok(Self { bounds, centroid, span, samples })
+    }
+
+    /// The root-mean-square distance of the samples from their long axis.
+    pub(super) fn girth(&self) -> f32 {
+        let points = || self.samples.iter().take(512).map(|sample| sample.point);
+        let farthest = points().fold([0.0; 3], |a, b| if dot(b, b) > dot(a, a) { b } else { a });
+        let stretched = |axis, _| {
+            normalise(
+                points().fold([0.0; 3], |sum, point| add(sum, scale(dot(axis, point), point))),
+            )
+            .0
+        };
+        let axis = (0..4).fold(farthest, stretched);
+        (points().map(|point| cross(axis, point)).map(|arm| dot(arm, arm)).sum::<f32>()
+            / points().count() as f32)
+            .sqrt()
     }
 
     /// From the share of the samples that have nothing well in front of their face.

@@ -11,7 +11,7 @@ pub(crate) const MOST_ANCHORS: usize = 700;
 /// Steps round a normal in which a pair's bearing is given. Two make one bin of the vote.
 pub(crate) const BEARINGS: usize = 64;
 
-/// Bins of an angle from 0 to π, and of a distance to a diameter.
+/// Bins of an angle from 0 to π, and of a distance to a span.
 const ANGLES: u32 = 13;
 const DISTANCES: f32 = 20.0;
 /// The distances of a pair. A closer one has no clear direction, and a farther one is mostly clutter.

@@ -2,7 +2,7 @@
 
 use rotvote::{Engine, LocateOptions, Model, ModelOptions, Scene, Symmetries};
 
-use crate::common::parts::{Frame, Matrix, Mesh, Part, apply, diagonal, pose, product};
+use crate::common::parts::{Frame, Matrix, Mesh, Part, apply, diagonal, pose, product, rigid};
 use crate::common::shapes::degrees_apart;
 use crate::common::{Random, degrees_between, median};
 use crate::{answers, assert_sound, checked, located};
@@ -16,6 +16,9 @@ on_both!(
     a_box_seen_face_on_shows_its_whole_face,
     a_turning_box_follows_its_previous_pose,
     a_cylinder_is_free_to_turn,
+    slender_parts_keep_their_roll_or_say_so,
+    a_cone_is_found_from_its_base,
+    a_small_patch_is_no_large_part,
     an_absent_part_gives_no_pose,
     a_plate_is_right_or_not_found,
     a_cube_along_the_axes_is_right,
@@ -152,6 +155,61 @@ fn a_cylinder_is_free_to_turn(engine: &mut Engine) {
         found
     });
     assert!(degrees_apart(&found[0].rotation, &found[1].rotation) < 1.0);
+}
+
+fn slender_parts_keep_their_roll_or_say_so(engine: &mut Engine) {
+    let random = &mut Random::new(10);
+    for mesh in [
+        Mesh::cuboid([0.2, 0.01, 0.005]),
+        Mesh::cuboid([0.2, 0.02, 0.01]),
+        Mesh::cylinder(0.004, 0.2, 32),
+    ] {
+        let part = Part::new(mesh);
+        for _ in 0..4 {
+            let truth = rigid(random.rotation(), [0.0, 0.0, 0.35]);
+            let frame = Frame::of(&[(&part.mesh, truth)], || 0.0);
+            let found = located(
+                engine,
+                &frame.scene(None).unwrap(),
+                &part.model,
+                &LocateOptions::default(),
+            )[0];
+            let miss = part.errors(&found, truth).mssd;
+            assert!(miss < if found.ambiguous { 0.015 } else { 0.003 }, "{miss}: {found:?}");
+        }
+    }
+}
+
+fn a_cone_is_found_from_its_base(engine: &mut Engine) {
+    let mut cone = Mesh::cylinder(0.03, 0.08, 48);
+    cone.points
+        .iter_mut()
+        .filter(|point| point[2] > 0.0)
+        .for_each(|point| *point = [0.0, 0.0, 0.04]);
+    let part = Part::new(cone);
+    for tilt in [0.0, 5.0, 15.0] {
+        let truth = pose([tilt, 0.0, 0.0], [0.0, 0.0, 0.4]);
+        let found = located(
+            engine,
+            &noisy(&[(&part.mesh, truth)]).scene(None).unwrap(),
+            &part.model,
+            &Default::default(),
+        );
+        assert!(found.len() == 1 && part.is_right(&found[0], truth), "{tilt}: {found:?}");
+    }
+}
+
+fn a_small_patch_is_no_large_part(engine: &mut Engine) {
+    let (coin, part) = (Mesh::cylinder(0.02, 0.002, 32), carton());
+    let frame = noisy(&[(&coin, pose([20.0, 10.0, 0.0], [0.0, 0.0, 0.4]))]);
+    assert_eq!(located(engine, &frame.scene(None).unwrap(), &part.model, &Default::default()), []);
+    // Seen from its own middle, a cube's cloud is six walls, with room for a cube behind each.
+    let cube = Part::new(Mesh::cuboid([0.06; 3]));
+    let points = cube.skin(8000, &mut Random::new(1));
+    assert_eq!(
+        located(engine, &Scene::cloud(&points).unwrap(), &cube.model, &Default::default()),
+        []
+    );
 }
 
 fn an_absent_part_gives_no_pose(engine: &mut Engine) {

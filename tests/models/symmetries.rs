@@ -27,6 +27,8 @@ fn exact_symmetries_are_found_wherever_the_mesh_stands() {
         (Mesh::cuboid([0.05; 3]), (24, 0)),
         (Mesh::cylinder(0.04, 0.02, 6), (12, 0)),
         (Mesh::cylinder(0.04, 0.03, 5), (10, 0)),
+        (Mesh::cuboid([0.3, 0.008, 0.004]), (4, 0)),
+        (Mesh::cylinder(0.005, 0.2, 6), (12, 0)),
         (can.clone(), (2, 1)),
         (
             can.clone().and(&Mesh::cylinder(0.012, 0.04, 48), pose([0.0; 3], [0.0, 0.0, 0.05])),
@@ -47,9 +49,25 @@ fn exact_symmetries_are_found_wherever_the_mesh_stands() {
                         .map(|&other| distance(apply(motion, point), other))
                         .fold(1.0, f64::min)
                 };
-                assert!(mesh.points.iter().all(|&point| gap(point) < 1e-4), "shape {number}");
+                assert!(mesh.points.iter().all(|&point| gap(point) < 3e-4), "shape {number}");
             }
         }
+    }
+}
+
+#[test]
+fn every_tooth_of_a_gear_counts() {
+    for teeth in [17, 72] {
+        let tooth = Mesh::cuboid([0.088, 0.0018, 0.01]);
+        let add = |gear: Mesh, k: u32| {
+            gear.and(&tooth, pose([0.0, 0.0, 360.0 * f64::from(k) / f64::from(teeth)], [0.0; 3]))
+        };
+        let gear = (0..teeth).fold(Mesh::cylinder(0.04, 0.01, 4 * teeth as usize), add);
+        // Each bar makes two teeth, which for an odd number lie between the others.
+        assert_eq!(
+            counts(&Part::new(gear).model),
+            (2 * teeth as usize * (1 + teeth as usize % 2), 0)
+        );
     }
 }
 

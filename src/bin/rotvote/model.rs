@@ -152,6 +152,15 @@ pub fn locate(args: &args::Pose, sensed: &Sensed, path: &Path) -> Fallible<Outco
         None => engine.locate(&scene, &model, &options),
     };
     let found = job(engine)?;
+    if found.best().is_none()
+        && args.scene.points.is_some()
+        && args.scene.viewpoint.is_none()
+        && !flags.merged
+    {
+        crate::tell(
+            "note: the cloud is taken as seen from its origin; if it was not, give --viewpoint or --merged",
+        );
+    }
     pose::plot(args, sensed, &found.results)?;
     Ok(finish(engine, &args.voting, &found, job)?)
 }

@@ -127,10 +127,8 @@ impl Symmetries {
         // A wrong one would turn every right pose into a wrong one.
         let fits = |motion: Rigid| {
             let probes = &surface.samples[..surface.samples.len().min(256)];
-            let shift = scale(
-                1.0 / surface.diameter,
-                sub(motion.apply(surface.centroid), surface.centroid),
-            );
+            let shift =
+                scale(1.0 / surface.span, sub(motion.apply(surface.centroid), surface.centroid));
             let near = probes.iter().filter(|probe| {
                 let point = narrow(add(motion.turn(probe.point.map(f64::from)), shift));
                 let shape = Shape { samples: &surface.samples, field, unsigned: false };
@@ -145,13 +143,12 @@ impl Symmetries {
                 "one of them takes the model far from itself. Are the axis and its point right, and in metres?",
             ));
         }
-        self.closed()
+        let angles = self.discrete.iter().map(|motion| motion.angle_to(&Rigid::IDENTITY));
+        self.closed(angles.filter(|&angle| angle > 0.004).fold(0.35, f64::min) / 2.0)
     }
 
-    /// These, with all their combinations and no repeats.
-    fn closed(&self) -> Result<Self> {
-        let angles = self.discrete.iter().map(|motion| motion.angle_to(&Rigid::IDENTITY));
-        let same = angles.filter(|&angle| angle > 0.004).fold(0.35, f64::min) / 2.0;
+    /// These, with all their combinations. Two within the angle `same` are one.
+    fn closed(&self, same: f64) -> Result<Self> {
         let mut group = Self::default();
         let mut offer_axis = |line @ [axis, _]: [[f64; 3]; 2]| {
             if group.continuous.len() < 3

@@ -2,7 +2,8 @@
 
 use super::Symmetries;
 use crate::math::{
-    add, cross, dot, frame, length, narrow, normalise, scale, sub, turn, unit, weakest_axis,
+    add, cross, dot, frame, length, narrow, normalise, scale, squared_gap, sub, turn, unit,
+    weakest_axis,
 };
 use crate::model::contact::{Pack, Shape};
 use crate::model::field::Field;
@@ -58,16 +59,37 @@ impl Search<'_> {
         Placement { turn: guess.quaternion().map(|x| x as f32), centre: [0.0; 3] }
     }
 
+    /// Whether the whole surface lands on itself, and faces the same way. On a slender part, whose faces are all
+    /// close together, only the second tells.
+    fn is_exact(&self, at: &Placement) -> bool {
+        let (rows, Shape { samples, field, .. }) = (matrix(at.turn), self.shape);
+        let is_alike = |probe: &&Oriented| {
+            let moved @ [point, normal] =
+                [turn(&rows, sub(probe.point, at.centre)), turn(&rows, probe.normal)];
+            let mut near = field.nearest[field.grid.entry(moved) as usize / 6]
+                .iter()
+                .filter_map(|&index| samples.get(usize::from(index)));
+            near.any(|other| {
+                dot(other.normal, normal) > 0.96 && squared_gap(other.point, point) < 0.03 * 0.03
+            })
+        };
+        4 * self.first(512).iter().filter(is_alike).count() >= 3 * self.first(512).len()
+            && self.holds(at, samples, 0.0, samples.len() / 4000)
+    }
+
+    fn motion(&self, at: &Placement) -> Rigid {
+        let Surface { centroid, span, .. } = *self.surface;
+        let from = add(centroid, scale(span, at.centre.map(f64::from)));
+        Rigid::taking(matrix(canonical(at.turn.map(f64::from))), from, centroid)
+    }
+
     /// The symmetry near the rotation of `guess`, if there is one.
     fn confirm(&self, guess: &Rigid) -> Option<Rigid> {
-        let (mut at, Surface { centroid, diameter, samples, .. }) =
-            (Self::placed(guess), self.surface);
+        let mut at = Self::placed(guess);
         self.settle(&mut at, 12, SCHEDULE);
         self.holds(&at, self.first(384), 0.002, 2).then_some(())?;
         self.settle(&mut at, 128, Schedule { widest: 0.006, ..SCHEDULE });
-        let from = add(*centroid, scale(*diameter, at.centre.map(f64::from)));
-        let motion = Rigid::taking(matrix(canonical(at.turn.map(f64::from))), from, *centroid);
-        self.holds(&at, samples, 0.0, samples.len() / 4000).then_some(motion)
+        self.is_exact(&at).then(|| self.motion(&at))
     }
 
     /// The line near `axis` about which any turn is a symmetry.
@@ -80,17 +102,12 @@ impl Search<'_> {
         let holds = |angle: f64| {
             let turn = Rigid::about(axis, point, angle);
             let centre = narrow(scale(
-                1.0 / self.surface.diameter,
+                1.0 / self.surface.span,
                 sub(turn.inverse().apply(centroid), centroid),
             ));
-            self.holds(
-                &Placement { centre, ..Self::placed(&turn) },
-                self.shape.samples,
-                0.0,
-                self.shape.samples.len() / 4000,
-            )
+            self.is_exact(&Placement { centre, ..Self::placed(&turn) })
         };
-        [0.1, 1.0, 2.4].into_iter().all(holds).then_some(line)
+        [0.1, 0.45, 1.0, 2.4].into_iter().all(holds).then_some(line)
     }
 
     /// Turns that take the farthest sample, and one well to the side of it, to others like them.
@@ -176,26 +193,48 @@ pub(in crate::model) fn search(surface: &Surface, field: &Field) -> Symmetries {
     }
 
     let (mut tried, mut group) = (Vec::<Rigid>::new(), Symmetries::default());
+    // Motions within this angle are one. It is wide for a slender part, which is fitted less exactly about its length.
+    let same = f64::from(0.007 / surface.girth()).clamp(0.02, 0.17);
+    let mut offer = |group: &mut Symmetries, guess: &Rigid| {
+        let Some(motion) = search.confirm(guess).filter(|motion| !group.has(motion, same)) else {
+            return;
+        };
+        found.discrete.push(motion);
+        match found.closed(same) {
+            Ok(closed) => *group = closed,
+            Err(_) => drop(found.discrete.pop()),
+        }
+    };
     for guess in search.guesses() {
         let is_near = |other: &Rigid| other.likeness(&guess) > 2.98;
-        if tried.len() == TRIES
-            || tried.iter().any(is_near)
-            || group.with_identity().any(|other| is_near(&other))
+        if tried.len() < TRIES
+            && !tried.iter().any(is_near)
+            && !group.with_identity().any(|other| is_near(&other))
         {
-            continue;
-        }
-        tried.push(guess);
-        if let Some(motion) = search.confirm(&guess).filter(|motion| !group.has(motion, 0.04)) {
-            found.discrete.push(motion);
-            match found.closed() {
-                Ok(closed) => group = closed,
-                Err(_) => drop(found.discrete.pop()),
-            }
+            tried.push(guess);
+            offer(&mut group, &guess);
         }
     }
-    // A product of fitted motions has the sum of their errors, and may be no symmetry at all.
-    let mut discrete: Vec<_> =
-        group.discrete.iter().filter_map(|motion| search.confirm(motion)).collect();
-    discrete.retain(|motion| motion.angle_to(&Rigid::IDENTITY) > 0.02);
-    Symmetries { discrete, ..group }
+    // A gear's teeth may be closer together than the guesses.
+    for parts in [2.0, 2.0, 2.0, 3.0, 3.0, 5.0, 7.0] {
+        let Some(&least) = group
+            .discrete
+            .iter()
+            .max_by(|a, b| a.likeness(&Rigid::IDENTITY).total_cmp(&b.likeness(&Rigid::IDENTITY)))
+        else {
+            break;
+        };
+        let ([x, y, z, _], angle) = (least.quaternion(), least.angle_to(&Rigid::IDENTITY));
+        if angle < 0.5 && angle / parts > 2.0 * same {
+            offer(&mut group, &Rigid::about([x, y, z], surface.centroid, angle / parts));
+        }
+    }
+    // A product of fitted motions has the sum of their errors.
+    let packs = (2048 / group.discrete.len().max(1)).clamp(16, 128);
+    for motion in &mut group.discrete {
+        let mut at = Search::placed(motion);
+        search.settle(&mut at, packs, Schedule { widest: 0.01, steps: 4, ..SCHEDULE });
+        *motion = search.motion(&at);
+    }
+    group
 }
