@@ -59,8 +59,11 @@ impl Rating {
                 [sight.pierced, sight.sunk, sight.hidden, sight.blank].map(share);
             // Half of an object is often hidden. What is left of less could belong to anything.
             let beyond = |most: f64| (hidden + blank - most).max(0.0);
+            // Above all if it is a flat patch, with no surroundings to bear out an outline.
+            let flatness = 0.3 * blandness + support * blandness.powi(4);
             let unseen = 0.16 * (hidden + blank) * (0.2 + 0.8 * doubt)
-                + 0.3 * (beyond(1.3) + blandness * beyond(0.6));
+                + 0.3 * beyond(1.3)
+                + flatness * beyond(0.6);
             (
                 1.0 / (1.0 + pierced + sunk + hidden + blank),
                 pierced + 0.05 * sunk,
