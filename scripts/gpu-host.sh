@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tests and benchmarks on a Linux GPU host that has no Rust.
+# Tests and benchmarks on a Linux GPU host that has no Rust. Packing needs maturin.
 #
 #   scripts/gpu-host.sh pack                  build everything into gpu-pack/
 #   gpu-pack/gpu-host.sh run [STEP...]        run it, on the host
@@ -12,6 +12,7 @@
 #   poses      the PyTorch pose baseline, rotvote on the same inputs, and the scans that have a network
 #   sensors    the network in PyTorch, then rotvote from depth images to poses
 #   models     CAD models: times and errors on the scans and on generated parts
+#   python     the Python tests with PyTorch, CuPy, JAX and Dask, and the time and memory of calls
 #   accuracy   error beside time, for classic and cone voting
 #   bench      the criterion benchmarks of the GPU that match $FILTER
 #   sweep      the headline figures for each launch shape in $SHAPES
@@ -30,7 +31,9 @@ pack() {
     # The library's own tests are the one rotvote-HASH.
     strip -o "gpu-pack/$(basename "$path" | sed -E 's/^rotvote-[0-9a-f]+$/unit/; s/-[0-9a-f]{16}$//')" "$path"
   done
-  cp -r scripts/gpu-host.sh benches/baseline benches/networks.py gpu-pack/
+  cp -r scripts/gpu-host.sh benches/baseline benches/{networks,python_calls}.py gpu-pack/
+  maturin build -q --release -m python/Cargo.toml -o gpu-pack
+  cp -r --parents python/{examples,tests,pyproject.toml} docs/cppf.md gpu-pack/
   cp -r --no-preserve=mode "$data/../reference" gpu-pack/
   cp -r --no-preserve=mode "$data/bop" "$data/classic" "$data/planes" "$data/networks" gpu-pack/data/
   mkdir gpu-pack/data/scans
@@ -82,6 +85,13 @@ step_models() {
   ./models --gpu
 }
 
+step_python() {
+  python3 -m pip install -q --no-index --no-deps --upgrade --target site ./*.whl
+  export PYTHONPATH=$PWD/site:$PWD/baseline:${PYTHONPATH:-}
+  python3 -m pytest python -m gpu -q --tb=short
+  python3 python_calls.py data/classic/bunny/points.npy
+}
+
 step_accuracy() {
   ./accuracy --gpu
 }
@@ -123,5 +133,5 @@ case "${1:-}" in
     tar cz gpu-pack | ssh "${2:?which host?}" \
       'cd "$(mktemp -d)" && trap '\''rm -rf "$PWD"'\'' EXIT && tar xz && gpu-pack/gpu-host.sh run' "${@:3}"
     ;;
-  *) sed -n '2,17s/^# \?//p' "$0" >&2 && exit 2 ;;
+  *) sed -n '2,18s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

@@ -8,17 +8,28 @@ pub(crate) const VALUES: usize = 9;
 /// The settings that give a CPPF network's output its meaning. They have the names of the keys in its
 /// `config.yaml`, which `io::read_config` reads.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Category {
-    pub(crate) res: f64,
-    pub(crate) vote_range: [f64; 2],
-    pub(crate) scale_mean: [f64; 3],
-    /// A regression network's config need not have them.
-    pub(crate) tr_num_bins: Option<usize>,
-    pub(crate) rot_num_bins: Option<usize>,
-    pub(crate) knn: Option<usize>,
-    pub(crate) regress_right: bool,
-    pub(crate) symmetric: [bool; 2],
-    pub(crate) z_right: bool,
+    /// The cell of the centre grid, and the voxel that the network's clouds were thinned to.
+    pub res: f64,
+    /// The largest μ and ν.
+    pub vote_range: [f64; 2],
+    /// Half the sides of the mean object's box.
+    pub scale_mean: [f64; 3],
+    /// The logits for μ and for ν. A regression network has none.
+    pub tr_num_bins: Option<usize>,
+    /// The logits for each angle, likewise.
+    pub rot_num_bins: Option<usize>,
+    /// See [`Category::knn`]. Only a [`Network`](crate::Network) needs it.
+    pub knn: Option<usize>,
+    /// See [`Category::regress_right`].
+    pub regress_right: bool,
+    /// See [`Category::up_sym`].
+    pub up_sym: bool,
+    /// See [`Category::right_sym`].
+    pub right_sym: bool,
+    /// See [`Category::z_right`].
+    pub z_right: bool,
 }
 
 impl Category {
@@ -33,7 +44,8 @@ impl Category {
             rot_num_bins: Some(36),
             knn: Some(60),
             regress_right: false,
-            symmetric: [false; 2],
+            up_sym: false,
+            right_sym: false,
             z_right: false,
         }
     }
@@ -59,13 +71,13 @@ impl Category {
     /// The network predicts `min(θ, π − θ)` for the up axis, and only its sign logit tells up from down.
     #[must_use]
     pub fn up_sym(self, up_sym: bool) -> Self {
-        Self { symmetric: [up_sym, self.symmetric[1]], ..self }
+        Self { up_sym, ..self }
     }
 
     /// The same for the right axis.
     #[must_use]
     pub fn right_sym(self, right_sym: bool) -> Self {
-        Self { symmetric: [self.symmetric[0], right_sym], ..self }
+        Self { right_sym, ..self }
     }
 
     /// The right axis is the object's z, and not its x. Up is always y.

@@ -1,14 +1,15 @@
 //! The engine: a back end and the memory it keeps between jobs. Each job's module adds its methods.
 
 use std::fmt;
+use std::str::FromStr;
 
 use crate::cpu::Cpu;
 #[cfg(feature = "cuda")]
 use crate::gpu::Gpu;
 use crate::sphere::Tables;
-use crate::{Error, Result};
+use crate::{Error, Result, Stream};
 
-/// Where an engine runs. It prints as `cpu` or `cuda:N`.
+/// Where an engine runs. It prints as `cpu` or `cuda:N`, and parses from those and `cuda`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Device {
@@ -24,6 +25,19 @@ impl fmt::Display for Device {
             Self::Cpu => f.write_str("cpu"),
             Self::Cuda(ordinal) => write!(f, "cuda:{ordinal}"),
         }
+    }
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_lowercase().as_str() {
+            "cpu" => Some(Self::Cpu),
+            "cuda" => Some(Self::Cuda(0)),
+            other => other.strip_prefix("cuda:").and_then(|n| n.parse().ok()).map(Self::Cuda),
+        }
+        .ok_or_else(|| Error::input("device", format!("{text:?}; expected cpu, cuda or cuda:N")))
     }
 }
 
@@ -100,6 +114,16 @@ impl Engine {
             Backend::Cpu(cpu) => cpu.description(),
             #[cfg(feature = "cuda")]
             Backend::Cuda(gpu) => gpu.description().into(),
+        }
+    }
+
+    /// A GPU engine's own stream, for protocols such as DLPack in which the producer of an array makes the
+    /// consumer's stream wait. Name it in [`View::from_raw_device`](crate::View::from_raw_device) then.
+    pub fn stream(&self) -> Option<Stream<'_>> {
+        match &self.backend {
+            Backend::Cpu(_) => None,
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(gpu) => Some(gpu.stream()),
         }
     }
 

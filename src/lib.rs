@@ -31,6 +31,9 @@ mod align;
 mod array;
 mod category;
 mod classic;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod cloud;
 mod cone;
 mod count;

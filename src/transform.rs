@@ -3,8 +3,9 @@
 use crate::math::{add, dot, length, scale};
 use crate::quaternion::{canonical, of_rows};
 
-/// Where an object is: `x_camera = scale · rotation · x_object + translation`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Where an object is: `x_camera = scale · rotation · x_object + translation`. The default is all zero, for
+/// filling in your own.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Pose {
     /// The rows of `R`: orthonormal, with determinant +1. Its columns are the object's axes.

@@ -121,6 +121,16 @@ impl Buffer {
         }
     }
 
+    /// The host pointer, through which other libraries may read and write the buffer for as long as it lives,
+    /// even if it moves; `None` if the buffer is on a GPU.
+    pub fn host_address(&mut self) -> Option<*mut u8> {
+        match &mut self.storage {
+            Storage::Host(words) => Some(words.as_mut_ptr().cast()),
+            #[cfg(feature = "cuda")]
+            Storage::Device(_) => None,
+        }
+    }
+
     /// A copy on the host: as elements (`to_vec::<f32>()`), or as rows of the last axis
     /// (`to_vec::<[f32; 3]>()`). The element type must be the buffer's.
     pub fn to_vec<R: Row>(&self) -> Result<Vec<R>> {

@@ -28,6 +28,11 @@ impl Stream<'_> {
         Self { handle, thread: (handle == 2).then(|| thread::current().id()), borrow: PhantomData }
     }
 
+    /// The `CUstream`.
+    pub fn as_raw(self) -> usize {
+        self.handle
+    }
+
     /// The handle, if it means this stream on the calling thread.
     #[cfg(feature = "cuda")]
     pub(crate) fn here(self, argument: &'static str) -> Result<usize> {
@@ -108,6 +113,29 @@ impl<'a> View<'a> {
         Ok(unsafe { Self::new(place, dtype, Layout::given(shape, strides)?) })
     }
 
+    /// Views host memory that another library owns, such as a NumPy array's. `strides` are as in
+    /// [`View::from_raw_device`]. A pointer that is null or not aligned is an error unless the view is empty.
+    ///
+    /// # Safety
+    /// For `'a`, every element must be readable and must not change.
+    pub unsafe fn from_raw_host(
+        data: *const u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: Option<&[isize]>,
+    ) -> Result<Self> {
+        let layout = Layout::given(shape, strides)?;
+        let data = if layout.len() == 0 { std::ptr::dangling::<u64>().cast() } else { data };
+        if data.is_null() || !data.addr().is_multiple_of(dtype.size()) {
+            return Err(Error::input(
+                "data",
+                format!("the pointer {data:p} is null or not aligned for {dtype}"),
+            ));
+        }
+        // SAFETY: the caller's promise, and the check above.
+        Ok(unsafe { Self::new(Place::Host(data), dtype, layout) })
+    }
+
     #[cfg(feature = "cuda")]
     pub(crate) fn device_rows<R: Row>(address: u64, rows: usize, stream: Stream<'a>) -> Self {
         let place = Place::Device { address, stream: Some(stream.unbound()) };
@@ -183,8 +211,8 @@ impl<'a> View<'a> {
             Place::Device { address, .. } => Err(Error::input(
                 argument,
                 format!(
-                    "the pointer {address:#x} was passed as device memory, but this engine runs on \
-                     the CPU; expected host memory, or use Engine::cuda"
+                    "the pointer {address:#x} was passed as device memory, but this call runs on \
+                     the CPU; expected host memory. Only a GPU engine reads device memory"
                 ),
             )),
         }

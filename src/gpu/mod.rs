@@ -23,7 +23,7 @@ pub(crate) use memory::Memory;
 pub(crate) use module::Kernel;
 use workspace::Pool;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Stream};
 
 /// A `CUstream`, as a number so that it can cross threads.
 pub(crate) type StreamHandle = usize;
@@ -53,6 +53,11 @@ impl Gpu {
 
     pub fn description(&self) -> &str {
         &self.context.description
+    }
+
+    pub fn stream(&self) -> Stream<'_> {
+        // SAFETY: the context keeps its stream.
+        unsafe { Stream::from_raw(self.context.stream) }
     }
 
     pub fn multiprocessors(&self) -> u32 {

@@ -114,7 +114,8 @@ impl Config {
             rot_num_bins: bins("rot_num_bins")?,
             knn: bins("knn")?,
             regress_right: needed("regress_right", flag("regress_right")?)?,
-            symmetric: [flag("up_sym")?.unwrap_or(false), flag("right_sym")?.unwrap_or(false)],
+            up_sym: flag("up_sym")?.unwrap_or(false),
+            right_sym: flag("right_sym")?.unwrap_or(false),
             z_right: flag("z_right")?.unwrap_or(false),
         };
         category.check().map_err(|error| error.to_string())?;

@@ -47,28 +47,49 @@ pub fn read_model(path: impl AsRef<Path>, options: &ModelOptions) -> Result<Mode
 
 /// Saves a prepared model, atomically. Every later release will open the file.
 pub fn write_model(path: impl AsRef<Path>, model: &Model) -> Result<()> {
-    let (Surface { bounds, centroid, span, samples }, symmetries) =
-        (&model.0.surface, model.symmetries());
-    let counts = [samples.len(), symmetries.discrete.len(), symmetries.continuous.len()];
-    let motions =
-        symmetries.discrete.iter().flat_map(|motion| motion.rows().into_iter().take(3).flatten());
-    let doubles = bounds.iter().chain([centroid]).flatten().chain([span]).copied();
-    let doubles =
-        doubles.chain(motions).chain(symmetries.continuous.iter().flatten().flatten().copied());
+    write_atomically(path, &[&model.to_bytes()])
+}
 
-    let mut bytes = MAGIC.to_vec();
-    bytes.extend(
-        [VERSION].into_iter().chain(counts.map(|count| count as u32)).flat_map(u32::to_le_bytes),
-    );
-    bytes.extend(doubles.flat_map(f64::to_le_bytes));
-    bytes.extend(
-        samples
+impl Model {
+    /// From what [`Model::to_bytes`] returned, in this release or an earlier one. It needs the `io` feature.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (surface, symmetries) =
+            parse(bytes).map_err(|problem| Error::input("bytes", problem))?;
+        let field = Field::new(&surface.samples);
+        Ok(Self::from_parts(surface, field, symmetries))
+    }
+
+    /// What [`write_model`] would write. It needs the `io` feature.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (Surface { bounds, centroid, span, samples }, symmetries) =
+            (&self.0.surface, self.symmetries());
+        let counts = [samples.len(), symmetries.discrete.len(), symmetries.continuous.len()];
+        let motions = symmetries
+            .discrete
             .iter()
-            .flat_map(|sample| [sample.point, sample.normal])
-            .flatten()
-            .flat_map(f32::to_le_bytes),
-    );
-    write_atomically(path, &[&bytes, &crc32fast::hash(&bytes).to_le_bytes()])
+            .flat_map(|motion| motion.rows().into_iter().take(3).flatten());
+        let doubles = bounds.iter().chain([centroid]).flatten().chain([span]).copied();
+        let doubles =
+            doubles.chain(motions).chain(symmetries.continuous.iter().flatten().flatten().copied());
+
+        let mut bytes = MAGIC.to_vec();
+        bytes.extend(
+            [VERSION]
+                .into_iter()
+                .chain(counts.map(|count| count as u32))
+                .flat_map(u32::to_le_bytes),
+        );
+        bytes.extend(doubles.flat_map(f64::to_le_bytes));
+        bytes.extend(
+            samples
+                .iter()
+                .flat_map(|sample| [sample.point, sample.normal])
+                .flatten()
+                .flat_map(f32::to_le_bytes),
+        );
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
 }
 
 fn parse(bytes: &[u8]) -> Parsed<(Surface, Symmetries)> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytemuck::{Pod, Zeroable};
 
 use crate::array::{Kind, Matrix, WideRows};
-use crate::{Error, Result, View, limits};
+use crate::{Buffer, DType, Error, Result, View, limits};
 
 /// Of the point encoder's kernel, and of the pair network.
 const MOST_LAYERS: usize = 8;
@@ -66,7 +66,10 @@ impl Layers {
 struct Packer<'a> {
     given: BTreeMap<String, View<'a>>,
     packed: Vec<f32>,
+    taken: Named,
 }
+
+pub(super) type Named = BTreeMap<String, Buffer>;
 
 fn fault(name: &str, problem: String) -> Error {
     Error::input("weights", format!("`{name}` {problem}"))
@@ -108,10 +111,16 @@ impl Packer<'_> {
         let (reader, mut rows) =
             (WideRows::new(&matrix)?, vec![vec![0.0; columns]; matrix.rows() as usize]);
         (0..).zip(&mut rows).for_each(|(row, out)| reader.floats(row, 0, out));
-        match rows.iter().flatten().find(|weight| !weight.is_finite()) {
-            Some(weight) => Err(fault(name, format!("holds {weight}; expected finite numbers"))),
-            None => Ok(rows),
+        let flat = rows.concat();
+        if let Some(weight) = flat.iter().find(|weight| !weight.is_finite()) {
+            return Err(fault(name, format!("holds {weight}; expected finite numbers")));
         }
+        let copy = Buffer::host("weights", DType::F32, view.layout.shape(), |out| {
+            out.copy_from_slice(bytemuck::cast_slice(&flat));
+            Ok(())
+        })?;
+        self.taken.insert(name.into(), copy);
+        Ok(rows)
     }
 
     fn vector(&mut self, name: &str, length: u32) -> Result<()> {
@@ -192,9 +201,10 @@ impl Packer<'_> {
 }
 
 /// Every weight must belong to a layer, or the network would not be the one that was trained.
-pub(super) fn pack(given: BTreeMap<String, View>) -> Result<(Layers, Vec<f32>)> {
+pub(super) fn pack(given: BTreeMap<String, View>) -> Result<(Layers, Vec<f32>, Named)> {
     let (mut layers, header) = (Layers::default(), size_of::<Layers>() / 4);
-    let mut packer = Packer { given, packed: vec![0.0; header.next_multiple_of(PANEL)] };
+    let mut packer =
+        Packer { given, packed: vec![0.0; header.next_multiple_of(PANEL)], taken: Named::new() };
     packer.point_encoder(&mut layers)?;
     packer.pair_network(&mut layers)?;
     if let Some(name) = packer.given.keys().next() {
@@ -204,5 +214,5 @@ pub(super) fn pack(given: BTreeMap<String, View>) -> Result<(Layers, Vec<f32>)> 
     packer.packed.extend([0.0; PANEL]);
     packer.packed[..header]
         .copy_from_slice(bytemuck::cast_slice(bytemuck::cast_slice::<_, u32>(&[layers])));
-    Ok((layers, packer.packed))
+    Ok((layers, packer.packed, packer.taken))
 }

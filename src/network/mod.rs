@@ -27,6 +27,7 @@ pub struct Network {
     pub(crate) weights: Arc<[f32]>,
     pub(crate) category: Category,
     pub(crate) knn: u32,
+    named: Arc<layers::Named>,
 }
 
 impl Network {
@@ -37,7 +38,7 @@ impl Network {
         category: &Category,
     ) -> Result<Self> {
         category.check()?;
-        let (layers, weights) = layers::pack(
+        let (layers, weights, named) = layers::pack(
             weights.into_iter().map(|(name, view)| (name.into(), view.into())).collect(),
         )?;
         category.bins_of("ppf_encoder.final", layers.last.outputs as usize)?;
@@ -45,7 +46,18 @@ impl Network {
             Error::input("knn", "the config has no such key, and a network needs it")
         })?;
         let knn = limits::check_positive("knn", knn, "neighbours", limits::NEIGHBOURS)?;
-        Ok(Self { layers, weights: weights.into(), category: category.clone(), knn })
+        Ok(Self {
+            layers,
+            weights: weights.into(),
+            category: category.clone(),
+            knn,
+            named: named.into(),
+        })
+    }
+
+    /// Its weights by name, as `f32` on the host: what [`Network::new`] takes.
+    pub fn weights(&self) -> impl Iterator<Item = (&str, &Buffer)> {
+        self.named.iter().map(|(name, array)| (name.as_str(), array))
     }
 
     /// The settings that it was trained with.

@@ -82,8 +82,8 @@ impl PlaneOptions {
     }
 }
 
-/// The plane `normal · x + offset = 0`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The plane `normal · x + offset = 0`. The default is all zero, for filling in your own.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Plane {
     /// A unit vector, on the side of the origin.

@@ -175,7 +175,7 @@ impl Rules {
             res: category.res,
             range,
             bins,
-            symmetric: category.symmetric.map(u32::from),
+            symmetric: [category.up_sym, category.right_sym].map(u32::from),
             axes: 1 + u32::from(category.regress_right),
             grain,
             centre_scales: scales((3.0 * widest / gaps[0]).max(0.02 * grain), 3.0 * grain),

@@ -83,8 +83,8 @@ impl RotationOptions {
     }
 }
 
-/// A rotation `R` with `target ≈ R · source`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A rotation `R` with `target ≈ R · source`. The default is all zero, for filling in your own.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Rotation {
     /// The rows of `R`: orthonormal, with determinant +1.

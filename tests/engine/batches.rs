@@ -161,3 +161,12 @@ fn auto_says_what_it_chose_and_cuda_never_falls_back() {
     }
     assert!(matches!(Engine::cuda(usize::MAX), Err(rotvote::Error::Unavailable { .. })));
 }
+
+#[test]
+fn devices_parse_as_they_print() {
+    for device in [Device::Cpu, Device::Cuda(12)] {
+        assert_eq!(device.to_string().parse(), Ok(device));
+    }
+    assert_eq!("CUDA".parse(), Ok(Device::Cuda(0)));
+    assert!(["", "gpu", "cuda:", "cuda:-1"].iter().all(|text| text.parse::<Device>().is_err()));
+}

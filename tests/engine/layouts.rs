@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 use ndarray::{Array1, Array2, Array3, Axis, ShapeBuilder, arr1, s};
-use rotvote::{Element, Engine, Found, Mode, PairVotes, Sphere, View};
+use rotvote::{DType, Element, Engine, Found, Mode, PairVotes, Sphere, View};
 
 use crate::common::{Random, Scene};
 use crate::{counted, views, vote};
@@ -164,4 +164,21 @@ fn map_coordinates_equal_the_centred_cloud(engine: &mut Engine) {
             .unwrap()
     };
     assert_eq!(run(&shifted), run(&centred));
+}
+
+#[test]
+fn raw_host_memory_is_read_in_place() {
+    let engine = &mut Engine::cpu();
+    let mut buffer = engine.upload(&[1u32, 2, 3, 4]).unwrap();
+    let data = buffer.host_address().unwrap();
+    // SAFETY: the last element is the buffer's, and so is every element of the views that are read.
+    let view = |data: *mut u8, length| unsafe {
+        View::from_raw_host(data, DType::U32, &[length], Some(&[-2]))
+    };
+    let last = data.wrapping_add(12);
+    // SAFETY: as above.
+    unsafe { last.cast::<u32>().write(9) };
+    assert_eq!(engine.upload(view(last, 2).unwrap()).unwrap().to_vec::<u32>().unwrap(), [9, 2]);
+    assert_eq!(engine.upload(view(std::ptr::null_mut(), 0).unwrap()).unwrap().shape(), [0]);
+    assert!(view(std::ptr::null_mut(), 1).is_err() && view(data.wrapping_add(1), 1).is_err());
 }

@@ -98,3 +98,10 @@ fn damaged_and_newer_files_are_refused() {
         );
     }
 }
+
+#[test]
+fn bytes_are_the_file() {
+    let bytes = std::fs::read(sample()).unwrap();
+    assert!(Model::from_bytes(&bytes).unwrap().to_bytes() == bytes);
+    assert_says(Model::from_bytes(&bytes[..100]), "truncated");
+}

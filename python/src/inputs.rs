@@ -1,0 +1,103 @@
+//! The inputs of each job, from its positional arguments.
+
+use pyo3::prelude::*;
+use rotvote::{Coordinates, Depth, Matches, PairVotes, Predictions, Scene, View};
+
+use crate::arrays::Arrays;
+use crate::error::{Result, input, shown};
+use crate::values::{Intrinsics, field, value};
+use crate::{Object, class};
+
+impl Arrays {
+    fn weighted<'a, T>(
+        &'a self,
+        votes: T,
+        weights: Option<&Object>,
+        set: impl FnOnce(T, View<'a>) -> rotvote::Result<T>,
+    ) -> Result<T> {
+        match self.optional("weights", weights)? {
+            Some(weights) => Ok(set(votes, weights)?),
+            None => Ok(votes),
+        }
+    }
+
+    pub fn votes(
+        &self,
+        [points, pairs, angles]: [&Object; 3],
+        weights: Option<&Object>,
+    ) -> Result<PairVotes<'_>> {
+        let (points, angles) = (self.view("points", points)?, self.view("angles", angles)?);
+        let votes = match self.optional("pairs", Some(pairs))? {
+            Some(pairs) => PairVotes::new(points, pairs, angles)?,
+            None => PairVotes::from_axes(points, angles)?,
+        };
+        self.weighted(votes, weights, PairVotes::weights)
+    }
+
+    pub fn matches(
+        &self,
+        [source, target]: [&Object; 2],
+        weights: Option<&Object>,
+    ) -> Result<Matches<'_>> {
+        let matches = Matches::new(self.view("source", source)?, self.view("target", target)?)?;
+        self.weighted(matches, weights, Matches::weights)
+    }
+
+    pub fn predictions(
+        &self,
+        [points, normals, pairs, outputs, category]: [&Object; 5],
+        weights: Option<&Object>,
+    ) -> Result<Predictions<'_>> {
+        let predictions = Predictions::new(
+            self.view("points", points)?,
+            self.view("normals", normals)?,
+            self.view("pairs", pairs)?,
+            self.view("outputs", outputs)?,
+            &value("category", category)?,
+        )?;
+        self.weighted(predictions, weights, Predictions::weights)
+    }
+
+    pub fn coordinates(
+        &self,
+        [points, coords]: [&Object; 2],
+        [pairs, weights]: [Option<&Object>; 2],
+    ) -> Result<Coordinates<'_>> {
+        let (points, coords) = (self.view("points", points)?, self.view("coords", coords)?);
+        let coordinates = match self.optional("pairs", pairs)? {
+            Some(pairs) => Coordinates::of_pairs(points, pairs, coords)?,
+            None => Coordinates::new(points, coords)?,
+        };
+        self.weighted(coordinates, weights, Coordinates::weights)
+    }
+
+    pub fn depth(&self, argument: &str, given: &Object) -> Result<Depth<'_>> {
+        if !given.is_instance(class!(given.py(), "Depth")?)? {
+            return Err(input(argument, format!("{}; expected a Depth", shown(given))));
+        }
+        let image = self.view("depth", &given.getattr("depth")?)?;
+        let mut depth = Depth::new(image, field::<Intrinsics>(given, "intrinsics")?.0)?;
+        if let Some(unit) = field(given, "unit")? {
+            depth = depth.unit(unit);
+        }
+        if let Some([near, far]) = field::<Option<[f64; 2]>>(given, "range")? {
+            depth = depth.range(near, far);
+        }
+        if let Some(mask) = self.optional("mask", Some(&given.getattr("mask")?))? {
+            depth = depth.mask(mask)?;
+        }
+        Ok(field::<Option<u32>>(given, "label")?.map_or(depth, |label| depth.label(label)))
+    }
+
+    /// A `Depth`, a `Scene`, or just its points.
+    pub fn scene(&self, given: &Object) -> Result<Scene<'_>> {
+        if given.is_instance(class!(given.py(), "Depth")?)? {
+            return self.depth("scene", given).map(Into::into);
+        }
+        if given.is_instance(class!(given.py(), "Scene")?)? {
+            let scene = Scene::cloud(self.view("points", &given.getattr("points")?)?)?;
+            return Ok(scene.viewpoint(field(given, "viewpoint")?));
+        }
+        Ok(Scene::cloud(self.view("scene", given)?)?)
+    }
+}
