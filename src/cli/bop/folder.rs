@@ -198,7 +198,7 @@ fn read_targets(path: &Path) -> Fallible<Targets> {
             ["scene_id", "im_id", "obj_id", "inst_count"].map(|key| target[key].as_u64())
         else {
             return Err(format!(
-                "{}: expected a list of scene_id, im_id, obj_id and inst_count",
+                "{}: expected a list of scene_id, im_id, obj_id and inst_count, as whole numbers",
                 path.display()
             )
             .into());
@@ -221,7 +221,7 @@ impl Image {
     pub fn camera(&self) -> Fallible<([f64; 4], f64)> {
         let ([fx, _, cx, _, fy, cy, ..], scale) = numbers::<9>(&self.camera["cam_K"])
             .zip(self.camera["depth_scale"].as_f64())
-            .ok_or("scene_camera.json lacks its cam_K or its depth_scale")?;
+            .ok_or("scene_camera.json needs nine numbers as cam_K and one as depth_scale")?;
         Ok(([fx, fy, cx, cy], 0.001 * scale))
     }
 }
