@@ -33,7 +33,7 @@ impl FromStr for Device {
 
     fn from_str(text: &str) -> Result<Self> {
         match text.to_lowercase().as_str() {
-            "cpu" => Some(Self::Cpu),
+            "cpu" | "cpu:0" => Some(Self::Cpu),
             "cuda" => Some(Self::Cuda(0)),
             other => other.strip_prefix("cuda:").and_then(|n| n.parse().ok()).map(Self::Cuda),
         }

@@ -75,3 +75,11 @@ pub(crate) fn check_finite(argument: &'static str, vector: [f64; 3]) -> Result<[
         false => Err(Error::input(argument, format!("{vector:?}; expected finite numbers"))),
     }
 }
+
+/// Of an answer that the caller may have filled in.
+pub(crate) fn check_band(argument: &'static str, band: f64) -> Result<()> {
+    match band >= 0.0 {
+        true => Ok(()),
+        false => Err(Error::input(argument, format!("a band of {band:?}; expected 0 or more"))),
+    }
+}

@@ -10,7 +10,7 @@ An `Engine` has one method for each job. It takes NumPy, PyTorch, CuPy and JAX a
 """
 
 from . import io
-from ._core import VERSION as __version__  # noqa: F401
+from ._core import VERSION as _VERSION
 from ._core import Buffer, Engine, Model, Network, pose_errors, sphere_points
 from ._errors import DriverError, Error, FileError, InputError, MissingFileError, OutOfMemoryError, UnavailableError
 from ._inputs import Category, Classic, Depth, Scene, Symmetries
@@ -25,6 +25,8 @@ from ._options import (
     RotationOptions,
 )
 from ._results import CentreGrid, Cloud, Found, Kept, Mode, Picked, Plane, Pose, PoseErrors, Rotation, SignsAndSize
+
+__version__ = _VERSION
 
 __all__ = [
     "AlignOptions",

@@ -1,5 +1,6 @@
 """The exceptions."""
 
+import errno
 from pathlib import Path
 
 
@@ -44,3 +45,7 @@ class FileError(Error, OSError):
 
 class MissingFileError(FileError, FileNotFoundError):
     """There is no file at `path`."""
+
+    def __init__(self, message: str, path: Path | None = None) -> None:
+        super().__init__(message, path)
+        self.errno = errno.ENOENT

@@ -1,7 +1,7 @@
 """Arguments that have several parts. They only hold them; the job that gets one checks it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 
 from ._record import Array, Record
@@ -85,11 +85,11 @@ class Category(Record):
 class Symmetries(Record):
     """The rigid motions, in the object's frame and in metres, that leave it looking the same.
 
-    discrete    4×4 matrices, as in BOP's `symmetries_discrete`
+    discrete    4×4 matrices. BOP's `symmetries_discrete` need that shape, and metres for their millimetres
     turns       Each (axis, point, count): the turns by every `count`th of a circle about that line
     continuous  Each (axis, point): every turn about that line
     """
 
-    discrete: Sequence[Array] = ()
-    turns: Sequence[tuple[Array, Array, int]] = ()
-    continuous: Sequence[Array] = ()
+    discrete: Collection[Array] = ()
+    turns: Collection[tuple[Array, Array, int]] = ()
+    continuous: Collection[Array] = ()

@@ -1,7 +1,7 @@
 """The keywords of each job. At run time these are plain dicts: pass one with `**`. `None` means the default."""
 
 from collections.abc import Collection
-from typing import Literal, TypedDict
+from typing import Literal, SupportsFloat, SupportsIndex, TypedDict
 
 from ._inputs import Classic, Symmetries
 from ._record import Array
@@ -22,13 +22,13 @@ class DirectionOptions(TypedDict, total=False):
     """
 
     classic: bool | Classic | None
-    subsample: int | Literal["all"] | None
-    seed: int | None
-    top: int | None
+    subsample: SupportsIndex | Literal["all"] | None
+    seed: SupportsIndex | None
+    top: SupportsIndex | None
     near: Array | None
-    within: float | None
+    within: SupportsFloat | None
     axial: bool | None
-    noise: float | None
+    noise: SupportsFloat | None
     equal_mass: bool | None
 
 
@@ -44,12 +44,12 @@ class PlaneOptions(TypedDict, total=False):
     """
 
     classic: bool | Classic | None
-    pairs: int | None
-    seed: int | None
-    top: int | None
+    pairs: SupportsIndex | None
+    seed: SupportsIndex | None
+    top: SupportsIndex | None
     near: Array | None
-    within: float | None
-    band: float | None
+    within: SupportsFloat | None
+    band: SupportsFloat | None
 
 
 class RotationOptions(TypedDict, total=False):
@@ -61,10 +61,10 @@ class RotationOptions(TypedDict, total=False):
     noise      The standard deviation of each component of an inlier's error; by default from the data
     """
 
-    subsample: int | Literal["all"] | None
-    seed: int | None
-    top: int | None
-    noise: float | None
+    subsample: SupportsIndex | Literal["all"] | None
+    seed: SupportsIndex | None
+    top: SupportsIndex | None
+    noise: SupportsFloat | None
 
 
 class PoseOptions(TypedDict, total=False):
@@ -77,9 +77,9 @@ class PoseOptions(TypedDict, total=False):
     """
 
     classic: bool | Classic | None
-    subsample: int | Literal["all"] | None
-    seed: int | None
-    top: int | None
+    subsample: SupportsIndex | Literal["all"] | None
+    seed: SupportsIndex | None
+    top: SupportsIndex | None
 
 
 class DetectOptions(PoseOptions, total=False):
@@ -88,7 +88,7 @@ class DetectOptions(PoseOptions, total=False):
     pairs  How many random pairs the network sees, chosen by `seed`; 100,000 by default
     """
 
-    pairs: int | None
+    pairs: SupportsIndex | None
 
 
 class AlignOptions(TypedDict, total=False):
@@ -100,10 +100,10 @@ class AlignOptions(TypedDict, total=False):
     top        The most poses to return; 1 by default, and never more than 32
     """
 
-    scale: float | None
-    subsample: int | Literal["all"] | None
-    seed: int | None
-    top: int | None
+    scale: SupportsFloat | None
+    subsample: SupportsIndex | Literal["all"] | None
+    seed: SupportsIndex | None
+    top: SupportsIndex | None
 
 
 class LocateOptions(TypedDict, total=False):
@@ -115,8 +115,8 @@ class LocateOptions(TypedDict, total=False):
     previous     The last frame's poses or 4×4 matrices, so that a symmetric part does not jump
     """
 
-    top: int | None
-    least_score: float | None
+    top: SupportsIndex | None
+    least_score: SupportsFloat | None
     single_view: bool | None
     previous: Found[Pose] | Collection[Pose | Array] | None
 
@@ -128,5 +128,5 @@ class ModelOptions(TypedDict, total=False):
     symmetries  Declares them. By default the exact ones are searched for; `Symmetries()` turns that off
     """
 
-    unit: float | None
+    unit: SupportsFloat | None
     symmetries: Symmetries | None

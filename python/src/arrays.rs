@@ -14,6 +14,7 @@ use rotvote::{DType, Error, Stream, View};
 
 use crate::buffer::Buffer;
 use crate::error::{Failure, Result, input, shown};
+use crate::exit::Call;
 use crate::{Object, dtypes};
 
 /// The legacy default stream, in both protocols and in the driver.
@@ -26,6 +27,7 @@ pub struct Arrays {
     consumer: Option<(usize, usize)>,
     objects: RefCell<Vec<Py<PyAny>>>,
     tensors: RefCell<Vec<ImportedDlpack>>,
+    _call: Call,
 }
 
 /// What every protocol says of an array.
@@ -138,8 +140,14 @@ impl Arrays {
         })?;
         // CuPy divides a negative stride in bytes as if it had no sign, which wrapping undoes.
         let bytes = |&stride: &i64| (stride as isize).wrapping_mul(dtype.size() as isize);
+        let mut address = (given.data_ptr() as u64).wrapping_add(given.byte_offset());
+        // A PyTorch tensor with no memory, such as a fake one, exports its offset from the null pointer.
+        if resolved.is_some() {
+            let offset: u64 = object.call_method0(intern!(py, "storage_offset"))?.extract()?;
+            address *= u64::from(address != offset.wrapping_mul(dtype.size() as u64));
+        }
         let raw = Raw {
-            address: (given.data_ptr() as u64).wrapping_add(given.byte_offset()),
+            address,
             dtype,
             shape: given.shape().iter().map(|&length| length as usize).collect(),
             strides: given.strides().map(|strides| strides.iter().map(bytes).collect()),

@@ -11,7 +11,7 @@ use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyAttributeError, PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple, PyType};
-use rotvote::{DType, Device};
+use rotvote::{DType, Device, View};
 
 use crate::arrays::Arrays;
 use crate::error::Result;
@@ -22,20 +22,39 @@ use crate::{Object, dtypes};
 /// Pass it to any job, or to `from_dlpack` of PyTorch, CuPy, JAX or NumPy, which share its memory. It is
 /// complete when it is returned, so any stream may read it at once.
 ///
-/// `Buffer(array)` copies a host array. Pickling copies to the host too.
+/// `Buffer(array)` copies a host array. Pickling copies to the host too, as `numpy` does.
 #[pyclass(frozen, module = "rotvote")]
 pub struct Buffer {
     /// Every export has a share.
     storage: Arc<rotvote::Buffer>,
     address: u64,
     device: Device,
+    /// Its bytes are exported as booleans.
+    is_boolean: bool,
 }
 
 impl Buffer {
     pub fn on(device: Device, mut buffer: rotvote::Buffer) -> Self {
         let host = buffer.host_address().map(|address| address as u64);
         let address = host.or(buffer.device_address()).unwrap_or(0);
-        Self { storage: Arc::new(buffer), address, device: host.map_or(device, |_| Device::Cpu) }
+        let device = host.map_or(device, |_| Device::Cpu);
+        Self { storage: Arc::new(buffer), address, device, is_boolean: false }
+    }
+
+    pub fn boolean(self, is_boolean: bool) -> Self {
+        Self { is_boolean: is_boolean && self.storage.dtype() == DType::U8, ..self }
+    }
+
+    /// Keeps bfloat16, which a way through NumPy would not.
+    fn host_copy(&self, py: Python) -> Result<Self> {
+        if self.storage.dtype() != DType::BF16 {
+            return Self::new(&self.numpy(py)?);
+        }
+        let copy = py.detach(|| {
+            let elements = self.storage.to_vec::<bf16>()?;
+            rotvote::Engine::cpu().upload(View::from(&elements).reshape(self.storage.shape())?)
+        })?;
+        Ok(Self::on(Device::Cpu, copy))
     }
 
     pub fn contents(&self) -> (u64, DType, &[usize]) {
@@ -63,10 +82,15 @@ impl Buffer {
         tensor
             .set_data(address as _)
             .set_device(self.dlpack_device())
-            .set_dtype(dtypes::dlpack(dtype));
+            .set_dtype(if self.is_boolean { dtypes::BOOLEAN } else { dtypes::dlpack(dtype) });
         // SAFETY: it describes the storage that it has a share of.
         Ok(unsafe { tensor.finish() })
     }
+}
+
+/// Whether any library's array holds booleans, which the library takes as bytes.
+pub fn is_boolean(array: &Object) -> bool {
+    array.getattr("dtype").is_ok_and(|dtype| dtype.to_string().ends_with("bool"))
 }
 
 /// A copy on the host. NumPy has no bfloat16, which becomes float32.
@@ -100,7 +124,8 @@ impl Buffer {
     fn new(array: &Object) -> Result<Self> {
         let arrays = Arrays::default();
         let view = arrays.view("array", array)?;
-        Ok(Self::on(Device::Cpu, array.py().detach(|| rotvote::Engine::cpu().upload(view))?))
+        let copy = array.py().detach(|| rotvote::Engine::cpu().upload(view))?;
+        Ok(Self::on(Device::Cpu, copy).boolean(is_boolean(array)))
     }
 
     /// The length of each axis.
@@ -112,7 +137,7 @@ impl Buffer {
     /// The element type's name, such as "float32".
     #[getter]
     fn dtype(&self) -> &'static str {
-        dtypes::name(self.storage.dtype())
+        if self.is_boolean { "bool" } else { dtypes::name(self.storage.dtype()) }
     }
 
     /// "cpu" or "cuda:N".
@@ -123,7 +148,8 @@ impl Buffer {
 
     /// A copy on the host. bfloat16 becomes float32.
     fn numpy<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        to_numpy(py, &self.storage)
+        let array = to_numpy(py, &self.storage)?;
+        Ok(if self.is_boolean { array.call_method1("view", ("bool",))? } else { array })
     }
 
     #[pyo3(signature = (dtype=None, copy=None))]
@@ -150,7 +176,7 @@ impl Buffer {
     ) -> PyResult<Py<PyAny>> {
         let to_host = dl_device.map_or(self.is_on_host(), |device| device == DLDevice::CPU.into());
         if to_host && copy.unwrap_or(!self.is_on_host()) {
-            return Self::new(&self.numpy(py)?)?.__dlpack__(py, None, max_version, None, None);
+            return self.host_copy(py)?.__dlpack__(py, None, max_version, None, None);
         }
         // The contents are complete, so `stream` has nothing to wait for.
         ExportRequest::parse(stream.as_ref(), max_version, dl_device, copy)?.export_zero_copy(
@@ -174,7 +200,8 @@ impl Buffer {
         let ((address, dtype, _), interface) = (self.contents(), PyDict::new(py));
         interface.set_item("version", 3)?;
         interface.set_item("shape", self.shape(py)?)?;
-        interface.set_item("typestr", dtypes::typestr(dtype))?;
+        let typestr = if self.is_boolean { "|b1".into() } else { dtypes::typestr(dtype) };
+        interface.set_item("typestr", typestr)?;
         interface.set_item("data", (address, false))?;
         interface.set_item("strides", py.None())?;
         interface.set_item("stream", py.None())?;

@@ -19,6 +19,8 @@ const ALL: [(DType, char, Code, &str); 12] = [
     (DType::U64, 'u', Code::UINT, "uint64"),
 ];
 
+pub const BOOLEAN: DLDataType = DLDataType::scalar(Code::BOOL, 8);
+
 pub const EXPECTED: &str = "expected floats of 16 to 64 bits, integers or booleans";
 
 fn entry(dtype: DType) -> (DType, char, Code, &'static str) {

@@ -8,6 +8,7 @@ use rotvote::Device;
 use crate::Object;
 use crate::arrays::Arrays;
 use crate::error::{Result, input, shown, unavailable};
+use crate::exit::Call;
 use crate::results::Output;
 
 /// Runs jobs on one device: "auto", "cpu", "cuda", "cuda:N", a GPU's number or a `torch.device`.
@@ -64,6 +65,7 @@ impl Engine {
         py: Python<'py>,
         job: impl FnOnce(&mut rotvote::Engine) -> rotvote::Result<T> + Send,
     ) -> Result<Object<'py>> {
+        let _call = Call::default();
         self.detached(py, job)?.convert(py, self.device)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use pyo3::exceptions::PyException;
+use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
 use pyo3::prelude::*;
 use rotvote::Error;
 
@@ -58,6 +58,12 @@ pub fn unavailable(message: &str) -> Failure {
     raise(|py| class!(py, "UnavailableError")?.call1((message,)))
 }
 
+/// For `count` of `T` on the host.
+pub fn out_of_memory<T>(count: usize) -> Failure {
+    let message = format!("out of host memory for {} bytes", count * size_of::<T>());
+    raise(|py| class!(py, "OutOfMemoryError")?.call1((message,)))
+}
+
 impl Failure {
     /// Whether it is one of rotvote's own exceptions.
     pub fn is_ours(&self, py: Python) -> bool {
@@ -82,7 +88,13 @@ impl Failure {
 
 /// The start of an object's `repr`, for a message.
 pub fn shown(object: &Object) -> String {
-    let text = object.repr().map(|text| text.to_string()).unwrap_or_default();
+    let text = object.repr().map(|text| text.to_string()).unwrap_or_else(|error| {
+        if error.is_instance_of::<PyKeyboardInterrupt>(object.py()) {
+            // SAFETY: it only marks the signal as pending again.
+            unsafe { pyo3::ffi::PyErr_SetInterrupt() };
+        }
+        String::new()
+    });
     let text = text.split_whitespace().take(60).collect::<Vec<_>>().join(" ");
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("{}...", &text[..end]),

@@ -8,6 +8,7 @@ use rotvote::{Device, io};
 use crate::arrays::Arrays;
 use crate::buffer::to_numpy;
 use crate::error::Result;
+use crate::exit::Call;
 use crate::models::{Model, Network};
 use crate::options::{Keywords, Options};
 use crate::results::Output;
@@ -17,6 +18,7 @@ use crate::{Object, class};
 /// Reads a cloud or a mesh: PLY, PCD, OBJ, STL, NPY, KITTI .bin or a table. Units are not converted.
 #[pyfunction]
 pub fn read_cloud(py: Python<'_>, path: PathBuf) -> Result<Object<'_>> {
+    let _call = Call::default();
     let cloud = py.detach(|| io::read_cloud(path))?;
     let optional = |array: &Option<_>| array.as_ref().map(|array| to_numpy(py, array)).transpose();
     let arrays =
@@ -39,6 +41,7 @@ pub fn read_mask(py: Python<'_>, path: PathBuf) -> Result<Object<'_>> {
 /// Reads a network's settings from its `.hydra/config.yaml`.
 #[pyfunction]
 pub fn read_config(py: Python<'_>, path: PathBuf) -> Result<Object<'_>> {
+    let _call = Call::default();
     py.detach(|| io::read_config(path))?.convert(py, Device::Cpu)
 }
 

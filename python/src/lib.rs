@@ -9,6 +9,7 @@ mod buffer;
 mod dtypes;
 mod engine;
 mod error;
+mod exit;
 mod files;
 mod inputs;
 mod jobs;
@@ -42,6 +43,8 @@ fn command(py: Python, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 mod _core {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use super::{
         buffer::Buffer,
@@ -58,4 +61,12 @@ mod _core {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        // The numpy crate loads NumPy on first use, and panics if an interrupt is pending then.
+        module.py().import("numpy")?;
+        numpy::dtype::<f64>(module.py());
+        super::exit::register(module.py())
+    }
 }

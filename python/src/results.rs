@@ -11,6 +11,7 @@ use rotvote::{
 
 use crate::buffer::Buffer;
 use crate::error::Result;
+use crate::exit::Call;
 use crate::values::{Value, instance, value};
 use crate::{Object, class};
 
@@ -45,6 +46,15 @@ impl<const ROWS: usize, const N: usize> Output for [[f64; N]; ROWS] {
 impl Output for rotvote::Buffer {
     fn convert(self, py: Python<'_>, device: Device) -> Result<Object<'_>> {
         Ok(Buffer::on(device, self).into_bound_py_any(py)?)
+    }
+}
+
+/// Bytes that are 0 or 1. As numbers, they would pick rows 0 and 1 of whatever they indexed.
+pub struct Mask(pub rotvote::Buffer);
+
+impl Output for Mask {
+    fn convert(self, py: Python<'_>, device: Device) -> Result<Object<'_>> {
+        Ok(Buffer::on(device, self.0).boolean(true).into_bound_py_any(py)?)
     }
 }
 
@@ -142,6 +152,7 @@ impl Output for &Symmetries {
 /// The properties of a `Pose` that follow from its fields.
 #[pyfunction]
 pub fn pose_forms<'py>(pose: &Object<'py>) -> Result<Bound<'py, PyDict>> {
+    let _call = Call::default();
     let (py, pose) = (pose.py(), value::<Pose>("pose", pose)?);
     let forms = PyDict::new(py);
     forms.set_item("matrix", pose.matrix().convert(py, Device::Cpu)?)?;

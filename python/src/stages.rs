@@ -4,13 +4,16 @@
 #![allow(clippy::too_many_arguments)]
 
 use numpy::{PyArray1, PyArrayMethods};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use rotvote::Sphere;
 
 use crate::Object;
+use crate::buffer::{Buffer, is_boolean};
 use crate::engine::Engine;
-use crate::error::Result;
+use crate::error::{Result, out_of_memory};
 use crate::options::{Keywords, Options};
+use crate::results::Mask;
 use crate::values::{Value, value};
 
 /// The directions that classic voting counts for, in the order of their counts, as `[n, 3]`.
@@ -18,9 +21,11 @@ use crate::values::{Value, value};
 /// `sphere` is that of `Classic`: a number of Fibonacci points, or directions to be scaled to length 1.
 #[pyfunction]
 pub fn sphere_points<'py>(sphere: &Object<'py>) -> Result<Object<'py>> {
-    let points: Vec<_> = value::<Sphere>("sphere", sphere)?.points().collect();
-    let shape = [points.len(), 3];
-    Ok(PyArray1::from_vec(sphere.py(), points.into_flattened()).reshape(shape)?.into_any())
+    let (py, sphere) = (sphere.py(), value::<Sphere>("sphere", sphere)?);
+    let (count, mut points) = (sphere.points().len(), Vec::new());
+    points.try_reserve_exact(count).map_err(|_| out_of_memory::<[f64; 3]>(count))?;
+    points.extend(sphere.points());
+    Ok(PyArray1::from_vec(py, points.into_flattened()).reshape([count, 3])?.into_any())
 }
 
 /// An argument whose default is zero.
@@ -34,7 +39,10 @@ impl Engine {
     fn upload<'py>(&self, array: &Object<'py>) -> Result<Object<'py>> {
         let arrays = self.arrays();
         let view = arrays.view("array", array)?;
-        self.run(array.py(), |engine| engine.upload(view))
+        let copy = self.detached(array.py(), |engine| engine.upload(view))?;
+        Ok(Buffer::on(self.device, copy)
+            .boolean(is_boolean(array))
+            .into_bound_py_any(array.py())?)
     }
 
     /// The first `keep` entries of a random permutation of `range(n)`, the same on every device.
@@ -60,7 +68,10 @@ impl Engine {
     ) -> Result<Object<'py>> {
         let (arrays, keep, seed) = (self.arrays(), value("keep", keep)?, or_zero("seed", seed)?);
         let view = arrays.view("array", array)?;
-        self.run(array.py(), |engine| engine.subsample(view, keep, seed))
+        let rows = self.detached(array.py(), |engine| engine.subsample(view, keep, seed))?;
+        Ok(Buffer::on(self.device, rows)
+            .boolean(is_boolean(array))
+            .into_bound_py_any(array.py())?)
     }
 
     /// `steps` directions round the cone of every pair, as `[pairs, steps, 3]`; zero for a skipped vote.
@@ -231,15 +242,15 @@ impl Engine {
         self.run(points.py(), |engine| engine.signs_and_size(&predictions, up, right))
     }
 
-    /// For every point, 1 if it is within the `band` of `plane`, else 0.
+    /// For every point, whether it is within the `band` of `plane`.
     #[pyo3(signature = (points, *, plane))]
     fn plane_inliers<'py>(&self, points: &Object<'py>, plane: &Object) -> Result<Object<'py>> {
         let (arrays, plane) = (self.arrays(), value("plane", plane)?);
         let cloud = arrays.view("points", points)?;
-        self.run(points.py(), |engine| engine.plane_inliers(cloud, &plane))
+        self.run(points.py(), |engine| engine.plane_inliers(cloud, &plane).map(Mask))
     }
 
-    /// For every match, 1 if it is usable and within the `band` of `rotation`, else 0.
+    /// For every match, whether it is usable and within the `band` of `rotation`.
     #[pyo3(signature = (source, target, weights=None, *, rotation))]
     fn rotation_inliers<'py>(
         &self,
@@ -250,10 +261,10 @@ impl Engine {
     ) -> Result<Object<'py>> {
         let (arrays, rotation) = (self.arrays(), value("rotation", rotation)?);
         let matches = arrays.matches([source, target], weights)?;
-        self.run(source.py(), |engine| engine.rotation_inliers(&matches, &rotation))
+        self.run(source.py(), |engine| engine.rotation_inliers(&matches, &rotation).map(Mask))
     }
 
-    /// For every point, 1 if it supports `pose`, else 0. Give it the `seed` that `pose` had.
+    /// For every point, whether it supports `pose`. Give it the `seed` that `pose` had.
     #[pyo3(signature = (points, normals, pairs, outputs, category, weights=None, *, pose, **options))]
     fn pose_inliers<'py>(
         &self,
@@ -269,10 +280,10 @@ impl Engine {
         let (arrays, pose, options) = (self.arrays(), value("pose", pose)?, Options::of(options)?);
         let predictions =
             arrays.predictions([points, normals, pairs, outputs, category], weights)?;
-        self.run(points.py(), |engine| engine.pose_inliers(&predictions, &pose, &options))
+        self.run(points.py(), |engine| engine.pose_inliers(&predictions, &pose, &options).map(Mask))
     }
 
-    /// For every point, 1 if it has a usable vote within the `band` of `pose`, else 0.
+    /// For every point, whether it has a usable vote within the `band` of `pose`.
     #[pyo3(signature = (points, coords, pairs=None, weights=None, *, pose))]
     fn align_inliers<'py>(
         &self,
@@ -284,6 +295,6 @@ impl Engine {
     ) -> Result<Object<'py>> {
         let (arrays, pose) = (self.arrays(), value("pose", pose)?);
         let coordinates = arrays.coordinates([points, coords], [pairs, weights])?;
-        self.run(points.py(), |engine| engine.align_inliers(&coordinates, &pose))
+        self.run(points.py(), |engine| engine.align_inliers(&coordinates, &pose).map(Mask))
     }
 }

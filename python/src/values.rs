@@ -4,7 +4,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
-use crate::error::{Failure, Result, input, shown};
+use crate::error::{Failure, Result, shown};
 use crate::{Object, class};
 
 pub type Matrix = [[f64; 4]; 4];
@@ -97,8 +97,12 @@ impl<T: Value> Value for Option<T> {
 
 /// The items of a list, or of any other collection that has a length.
 pub fn items<'py>(argument: &str, object: &Object<'py>) -> Result<Vec<Object<'py>>> {
-    let read = || object.try_iter()?.take(object.len()?).collect::<PyResult<Vec<_>>>();
-    read().map_err(|_| input(argument, format!("{}; expected a list", shown(object))))
+    let (length, items) =
+        object.len().and_then(|length| Ok((length, object.try_iter()?))).map_err(|error| {
+            let problem = |_: &_| format!("{}; expected a list", shown(object));
+            Failure(error).blaming(object.py(), argument, problem)
+        })?;
+    Ok(items.take(length).collect::<PyResult<_>>()?)
 }
 
 pub fn each<T: Value>(argument: &str, object: &Object) -> Result<Vec<T>> {

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import pickle
 import sys
 import types
 
@@ -129,6 +130,31 @@ def test_a_host_buffer_exports_in_place_and_outlives_its_engine():
     assert np.from_dlpack(rotvote.Buffer(np.zeros((0, 3)))).shape == (0, 3)
 
 
+def test_masks_are_booleans(library):
+    (engine, place), points = library, scenes.floor()
+    mask = engine.plane_inliers(place(points), plane=engine.plane(points).best)
+    expected = points[mask]
+    assert 1990 < len(expected) < 2020
+    for copy in (mask, pickle.loads(pickle.dumps(mask)), engine.upload(place(mask.numpy()))):
+        assert copy.dtype == "bool"
+        assert_array_equal(points[copy.numpy()], expected)
+    assert engine.upload(mask.numpy().view(np.uint8)).dtype == "uint8"
+
+
+@pytest.mark.gpu
+def test_a_mask_indexes_on_the_device(gpu):
+    import cupy
+    import jax
+    import torch
+
+    points = scenes.floor()
+    mask = gpu.plane_inliers(points, plane=gpu.plane(points).best)
+    assert_array_equal(torch.tensor(points).cuda()[torch.from_dlpack(mask)].cpu(), points[mask])
+    assert_array_equal(jax.numpy.array(points)[jax.numpy.from_dlpack(mask)], points[mask])
+    for adopt in (cupy.from_dlpack, cupy.asarray):
+        assert_array_equal(cupy.array(points)[adopt(mask)].get(), points[mask])
+
+
 @pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="from_dlpack has no keywords")
 def test_dlpack_copies_to_the_host_when_asked(engine):
     buffer = engine.randperm(9, 9)
@@ -157,12 +183,14 @@ def test_a_device_buffer_exports_in_place(gpu):
         assert_array_equal(copy, expected)
     assert torch.from_dlpack(gpu.normals(points[:0], 8)).shape == (0, 3)
     assert torch.from_dlpack(gpu.upload(tensors[0].bfloat16())).dtype == torch.bfloat16
+    short = tensors[0].bfloat16()
+    on_host = torch.from_dlpack(gpu.upload(short).__dlpack__(dl_device=(1, 0)))
+    assert on_host.dtype == torch.bfloat16 and on_host.equal(short.cpu())
     assert torch.from_dlpack(gpu.randperm(9, 9)).long().sum() == 36
 
 
 @pytest.mark.gpu
 def test_any_mix_of_libraries(gpu, cpu):
-
     votes = scenes.votes()
     expected = cpu.direction(*votes)
     for places in itertools.permutations([*map(scenes.placer, ["numpy", "torch", "cupy", "jax"]), gpu.upload], 3):
@@ -186,3 +214,5 @@ def test_special_tensors(gpu, cpu, monkeypatch, device, has_c_interface):
     for bad in (points.to_sparse(), points.to("meta"), torch.complex(points, points)):
         with pytest.raises(rotvote.InputError, match="points: "):
             gpu.direction(bad, pairs, angles)
+    with pytest.raises(rotvote.InputError, match="points: "):
+        torch.func.functionalize(lambda hollow: gpu.plane(hollow[1:]))(points)

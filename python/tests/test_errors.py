@@ -1,9 +1,12 @@
 """Bad input raises an error that names it, and the next call works."""
 
 import ctypes
+import dataclasses
 import multiprocessing
+import subprocess
 import sys
 import threading
+import time
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -148,6 +151,67 @@ def test_a_stray_index_names_its_row(library):
 def test_an_interrupt_stays_one(cpu):
     with pytest.raises(KeyboardInterrupt):
         cpu.plane_batch([CLOUD, Failing(KeyboardInterrupt())])
+
+
+def test_what_a_collection_raises_is_kept(cpu):
+    class Frames:
+        def __len__(self):
+            return 1
+
+        def __iter__(self):
+            yield rotvote.io.read_cloud("absent.ply").points
+
+    class Unprintable:
+        def __repr__(self):
+            raise KeyboardInterrupt
+
+    with pytest.raises(rotvote.MissingFileError):
+        cpu.plane_batch(Frames())
+    with pytest.raises(KeyboardInterrupt):
+        cpu.rotation_batch([Unprintable()])
+        time.sleep(0)
+
+
+def test_answers_made_by_hand_are_checked(engine):
+    plane = engine.plane(scenes.floor()).best
+    for change in ({"normal": [0, 0, 0]}, {"normal": 10 * plane.normal}, {"band": float("nan")}):
+        with pytest.raises(rotvote.InputError, match="^plane: "):
+            engine.plane_inliers(scenes.floor(), plane=dataclasses.replace(plane, **change))
+
+
+@pytest.mark.parametrize("call", ["engine.upload(swapped)", "engine.plane(swapped, top=swapped[:30])"])
+def test_daemon_threads_do_not_crash_the_exit(engine, call):
+    program = f"""
+import atexit, contextlib, threading, numpy as np
+ran = threading.Event()
+atexit.register(lambda: (ran.clear(), print(ran.wait(60))))
+import rotvote
+engine, swapped = rotvote.Engine("{engine.device}"), np.ones((100_000, 3), ">f4")
+def loop():
+    while True:
+        with contextlib.suppress(rotvote.InputError):
+            {call}
+        ran.set()
+for _ in range(2):
+    threading.Thread(target=loop, daemon=True).start()
+"""
+    for _ in range(3):
+        done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+        assert (done.returncode, done.stdout, done.stderr) == (0, "True\n", "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the address space")
+def test_running_out_of_host_memory():
+    program = """
+import resource, numpy as np, pytest, rotvote
+engine, points = rotvote.Engine("cpu"), np.random.default_rng(0).random((3_000_000, 3))
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 20_000_000, resource.RLIM_INFINITY))
+pytest.raises(rotvote.OutOfMemoryError, engine.thin, points, 0.001)
+pytest.raises(rotvote.OutOfMemoryError, rotvote.sphere_points, 4_000_000)
+assert len(engine.thin(points, 0.5).rows) == 8
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_files(tmp_path):

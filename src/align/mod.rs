@@ -18,6 +18,7 @@ use crate::engine::Backend;
 use crate::fit::{SEGMENT, verdict};
 use crate::math::scale;
 use crate::random::{Key, Permutation};
+use crate::rigid::Rigid;
 use crate::schedule::Schedule;
 use crate::votes::{Ballot, Given};
 use crate::{Buffer, Engine, Error, Found, Pending, Pose, Queue, Result, View, limits};
@@ -164,6 +165,13 @@ impl Engine {
     /// For every point, 1 if it has a usable vote, drawn or not, within the `band` of `pose`, else 0; as
     /// `u8`.
     pub fn align_inliers(&mut self, coordinates: &Coordinates, pose: &Pose) -> Result<Buffer> {
+        let rigid = Rigid { rotation: pose.rotation, translation: pose.translation };
+        Rigid::checked("pose", rigid.rows())?;
+        if !(pose.scale > 0.0 && pose.scale.is_finite()) {
+            let problem = format!("a scale of {:?}; expected a positive one", pose.scale);
+            return Err(Error::input("pose", problem));
+        }
+        limits::check_band("pose", pose.band)?;
         let rows = pose.rotation.map(|row| scale(pose.scale, row));
         let target = Target { rows, translation: pose.translation, band: pose.band };
         match &mut self.backend {

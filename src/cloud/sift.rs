@@ -6,7 +6,7 @@ use super::Picked;
 use super::scene::{Camera, Scene};
 use crate::array::{Rows, WideRows};
 use crate::math::narrow;
-use crate::{Buffer, DType, Result};
+use crate::{Buffer, DType, Error, Result};
 
 /// A depth image and its mask on the host.
 pub(crate) struct Reader<'a> {
@@ -71,6 +71,12 @@ pub(crate) fn sift(scene: &Scene, voxel: f64) -> Result<Picked> {
     let (mut seen, mut last, mut rows, mut masked) = (HashSet::new(), None, Vec::new(), 0);
     let mut offer = |row: u32, point: [f64; 3]| {
         masked += 1;
+        if rows.len() == rows.capacity() {
+            let (more, cells) = (rows.len().max(1024), usize::from(voxel != 0.0));
+            if rows.try_reserve_exact(more).is_err() || seen.try_reserve(cells * more).is_err() {
+                return Err(Error::OutOfMemory { memory: "host", bytes: (8 + 48 * cells) * more });
+            }
+        }
         // Neighbouring rows are mostly in one voxel, which saves the hash.
         let mut is_first = || {
             let cell = point.map(|x| ((x / voxel).floor() + 0.0).to_bits());
@@ -80,6 +86,7 @@ pub(crate) fn sift(scene: &Scene, voxel: f64) -> Result<Picked> {
         if is_wanted && (voxel == 0.0 || is_first()) {
             rows.push(row);
         }
+        Ok(())
     };
     let (image, width) = (Reader::of(scene)?, scene.source.camera.width);
     let cloud: Option<Rows<3>> = (image.is_none() && scene.rows() != 0)
@@ -88,11 +95,13 @@ pub(crate) fn sift(scene: &Scene, voxel: f64) -> Result<Picked> {
     if let Some(image) = &image {
         for row in 0..image.height {
             for column in (0..width).filter(|&column| image.is_masked([row, column])) {
-                offer(row * width + column, image.point([row, column]).map(f64::from));
+                offer(row * width + column, image.point([row, column]).map(f64::from))?;
             }
         }
     }
-    cloud.iter().for_each(|cloud| (0..cloud.len()).for_each(|row| offer(row, cloud.reals(row))));
+    if let Some(cloud) = &cloud {
+        (0..cloud.len()).try_for_each(|row| offer(row, cloud.reals(row)))?;
+    }
     scene.check_masked(masked)?;
     let point = |row: u32| match &image {
         Some(image) => Some(image.point([row / width, row % width]).map(f64::from)),

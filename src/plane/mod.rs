@@ -18,6 +18,7 @@ use crate::classic::{self, Election};
 use crate::cone::{Cap, Search};
 use crate::engine::Backend;
 use crate::fit::verdict;
+use crate::math::length;
 use crate::random::Key;
 use crate::schedule::Schedule;
 use crate::votes::Ballot;
@@ -141,6 +142,13 @@ impl Engine {
         plane: &Plane,
     ) -> Result<Buffer> {
         let points = Matrix::new("points", points.into(), 3, Kind::Real)?;
+        let Plane { normal, offset, band, .. } = *plane;
+        if !((length(normal) - 1.0).abs() < 0.01 && offset.is_finite()) {
+            let problem =
+                format!("{normal:?} and {offset:?}; expected a unit normal and a finite offset");
+            return Err(Error::input("plane", problem));
+        }
+        limits::check_band("plane", band)?;
         match &mut self.backend {
             Backend::Cpu(cpu) => cpu::inliers(cpu, &points, plane),
             #[cfg(feature = "cuda")]
@@ -188,7 +196,7 @@ impl Plan {
         if let Some(band) = options.band.filter(|band| !(1e-9..=1e9).contains(band)) {
             return Err(Error::input(
                 "band",
-                format!("{band}; expected a length from 1e-9 to 1e9"),
+                format!("{band:?}; expected a length from 1e-9 to 1e9"),
             ));
         }
         let (top, key) = (verdict::rounds(options.top)?, Key::new(options.seed));

@@ -15,6 +15,7 @@ use crate::array::{Kind, Matrix};
 use crate::engine::Backend;
 use crate::fit::{Scales, verdict};
 use crate::random::Key;
+use crate::rigid::Rigid;
 use crate::schedule::Schedule;
 use crate::votes::{Ballot, Given};
 use crate::{Buffer, Engine, Found, Pending, Queue, Result, View, limits};
@@ -142,6 +143,8 @@ impl Engine {
     /// For every match, drawn or not, 1 if it is usable and within the `band` of `rotation`, else 0;
     /// as `u8`.
     pub fn rotation_inliers(&mut self, matches: &Matches, rotation: &Rotation) -> Result<Buffer> {
+        Rigid::checked("rotation", Rigid::taking(rotation.rotation, [0.0; 3], [0.0; 3]).rows())?;
+        limits::check_band("rotation", rotation.band)?;
         let item = Item { ballot: Ballot::in_order(&matches.source), target: matches.target };
         let (rows, band) = (rotation.rotation.map(crate::math::narrow), rotation.band as f32);
         match &mut self.backend {

@@ -236,6 +236,11 @@ fn bad_coordinates_are_refused(engine: &mut Engine) {
     );
     assert_refused(engine.align(&bad, &options.subsample(3)), "pairs", Some(31), "index -4");
     assert_refused(engine.align_inliers(&bad, &pose), "pairs", Some(31), "index -4");
+    let mut spoilt = [pose; 3];
+    (spoilt[0].scale, spoilt[1].band, spoilt[2].translation[0]) = (0.0, f64::NAN, f64::NAN);
+    for (bad, words) in spoilt.iter().zip(["scale", "band", "finite"]) {
+        assert_refused(engine.align_inliers(&mapped.coordinates(), bad), "pose", None, words);
+    }
     assert_eq!(best(engine, &mapped.coordinates()), pose);
 }
 

@@ -149,6 +149,10 @@ fn the_mask_and_the_band_agree(engine: &mut Engine) {
     let grid: Vec<_> = (0..100).map(|i| [(i % 10) as f32, 0.0, (i / 10) as f32]).collect();
     let plane = best(engine, &grid);
     assert_eq!(engine.plane_inliers(&grid[..2], &plane).unwrap().to_vec::<u8>().unwrap(), [0, 1]);
+    assert_refused(engine.plane_inliers(&grid, &Plane::default()), "plane", None, "unit normal");
+    let mut negative = plane;
+    negative.band = -1.0;
+    assert_refused(engine.plane_inliers(&grid, &negative), "plane", None, "band");
 }
 
 fn both_methods() -> [PlaneOptions; 2] {

@@ -146,6 +146,9 @@ fn stages_take_empty_and_bad_input(engine: &mut Engine) {
         [0, 9]
     );
     assert_refused(engine.back_vote(&none, [f64::NAN; 3], &options), "centre", None, "finite");
+    let mut lost = pose;
+    lost.translation[2] = f64::NAN;
+    assert_refused(engine.pose_inliers(&none, &lost, &options), "pose", None, "finite");
 
     predicted.pairs[499][0] = 1 << 31;
     let bad = predicted.predictions();

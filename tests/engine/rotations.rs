@@ -68,6 +68,11 @@ fn the_mask_marks_the_inliers(engine: &mut Engine) {
     assert_abs_diff_eq!(best.band, 0.04, epsilon = 0.008);
     let fixed = rotations(engine, &matched.matches(), &options().noise(0.02).subsample(500))[0];
     assert_abs_diff_eq!(fixed.band, 0.08, epsilon = 1e-6);
+    let mut negative = best;
+    negative.band = -best.band;
+    for (bad, words) in [(negative, "band"), (Rotation::default(), "a rotation")] {
+        assert_refused(engine.rotation_inliers(&matched.matches(), &bad), "rotation", None, words);
+    }
 }
 
 fn two_rotations_are_both_found_and_weights_rank_them(engine: &mut Engine) {

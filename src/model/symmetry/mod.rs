@@ -42,7 +42,7 @@ fn line(axis: [f64; 3], point: [f64; 3]) -> Result<[[f64; 3]; 2]> {
 }
 
 impl Symmetries {
-    /// Adds one motion, as the rows of a 4×4 matrix: an entry of BOP's `symmetries_discrete`.
+    /// Adds one motion, as the rows of a 4×4 matrix. BOP's `symmetries_discrete` are such, but in millimetres.
     pub fn discrete(mut self, matrix: [[f64; 4]; 4]) -> Result<Self> {
         limits::check("symmetries", self.discrete.len() + 2, "symmetries", limits::SYMMETRIES)?;
         self.discrete.push(Rigid::checked("symmetries", matrix)?);

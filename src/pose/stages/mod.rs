@@ -6,7 +6,7 @@ mod cuda;
 
 use super::{Plan, PoseOptions, Predictions};
 use crate::engine::Backend;
-use crate::limits::check_finite;
+use crate::limits::{check_band, check_finite};
 use crate::math::narrow;
 use crate::{Buffer, Engine, Pose, Result};
 
@@ -107,6 +107,8 @@ impl Engine {
         pose: &Pose,
         options: &PoseOptions,
     ) -> Result<Buffer> {
+        check_finite("pose", pose.translation)?;
+        check_band("pose", pose.band)?;
         let plan = Plan::new(&mut self.tables, &PoseOptions::default().seed(options.seed))?;
         on_backend!(self, inliers(&plan, predictions, pose.translation, pose.band as f32))
     }
