@@ -36,7 +36,7 @@ fn the_committed_sample_opens_whole() {
     approx::assert_abs_diff_eq!(
         model.symmetries().matrices().as_flattened().as_flattened(),
         half_turn.as_flattened(),
-        epsilon = 2e-3
+        epsilon = 1e-4
     );
     assert!(miss(&crank(), &model) < 0.001);
 }

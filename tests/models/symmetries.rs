@@ -27,6 +27,7 @@ fn exact_symmetries_are_found_wherever_the_mesh_stands() {
         (Mesh::cuboid([0.05; 3]), (24, 0)),
         (Mesh::cylinder(0.04, 0.02, 6), (12, 0)),
         (Mesh::cylinder(0.04, 0.03, 5), (10, 0)),
+        (Mesh::cylinder(0.04, 0.03, 3), (6, 0)),
         (Mesh::cuboid([0.3, 0.008, 0.004]), (4, 0)),
         (Mesh::cylinder(0.005, 0.2, 6), (12, 0)),
         (can.clone(), (2, 1)),
@@ -49,7 +50,7 @@ fn exact_symmetries_are_found_wherever_the_mesh_stands() {
                         .map(|&other| distance(apply(motion, point), other))
                         .fold(1.0, f64::min)
                 };
-                assert!(mesh.points.iter().all(|&point| gap(point) < 3e-4), "shape {number}");
+                assert!(mesh.points.iter().all(|&point| gap(point) < 1e-4), "shape {number}");
             }
         }
     }

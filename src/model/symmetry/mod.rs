@@ -41,6 +41,11 @@ fn line(axis: [f64; 3], point: [f64; 3]) -> Result<[[f64; 3]; 2]> {
     }
 }
 
+fn endless() -> Error {
+    let problem = "their combinations do not come to an end; expected those of one solid";
+    Error::input("symmetries", problem)
+}
+
 impl Symmetries {
     /// Adds one motion, as the rows of a 4×4 matrix. BOP's `symmetries_discrete` are such, but in millimetres.
     pub fn discrete(mut self, matrix: [[f64; 4]; 4]) -> Result<Self> {
@@ -144,7 +149,23 @@ impl Symmetries {
             ));
         }
         let angles = self.discrete.iter().map(|motion| motion.angle_to(&Rigid::IDENTITY));
-        self.closed(angles.filter(|&angle| angle > 0.004).fold(0.35, f64::min) / 2.0)
+        let same = angles.filter(|&angle| angle > 0.004).fold(0.35, f64::min) / 2.0;
+        let group = self.closed(same)?;
+        // Small steps about a slightly wrong axis each pass for a known motion. Large ones show the drift.
+        let mut probes = self.discrete.iter().step_by(1 + self.discrete.len() / 12);
+        let stays = |probe: &Rigid| {
+            group.discrete.iter().all(|known| group.holds(&probe.after(known), same))
+        };
+        if probes.all(stays) { Ok(group) } else { Err(endless()) }
+    }
+
+    /// As [`Self::has`], but quicker where there is no continuous axis.
+    fn holds(&self, motion: &Rigid, angle: f64) -> bool {
+        let least = 1.0 + 2.0 * libm::cos(angle);
+        match self.continuous.is_empty() {
+            true => self.with_identity().any(|other| other.likeness(motion) >= least),
+            false => self.has(motion, angle),
+        }
     }
 
     /// These, with all their combinations. Two within the angle `same` are one.
@@ -158,16 +179,10 @@ impl Symmetries {
             }
         };
         self.continuous.iter().copied().for_each(&mut offer_axis);
-        let is_new = |group: &Self, motion: &Rigid| match group.continuous.is_empty() {
-            true => group
-                .with_identity()
-                .all(|other| other.likeness(motion) < 1.0 + 2.0 * libm::cos(same)),
-            false => !group.has(motion, same),
-        };
         // Only those that bring something new are combined.
         let mut generators = Vec::new();
         for motion in &self.discrete {
-            if !is_new(&group, motion) {
+            if group.holds(motion, same) {
                 continue;
             }
             generators.push(*motion);
@@ -175,7 +190,7 @@ impl Symmetries {
             let mut done = 0;
             while let Some(&known) = group.discrete.get(done) {
                 for product in generators.iter().map(|other| other.after(&known)) {
-                    if is_new(&group, &product) {
+                    if !group.holds(&product, same) {
                         group.discrete.push(product);
                     }
                 }
@@ -186,10 +201,7 @@ impl Symmetries {
                         2
                     })
                 {
-                    return Err(Error::input(
-                        "symmetries",
-                        "their combinations do not come to an end; expected those of one solid",
-                    ));
+                    return Err(endless());
                 }
                 done += 1;
             }

@@ -59,6 +59,13 @@ impl Search<'_> {
         Placement { turn: guess.quaternion().map(|x| x as f32), centre: [0.0; 3] }
     }
 
+    /// With its shift too. The samples' centroid is only near a symmetry's axis.
+    fn placement(&self, motion: &Rigid) -> Placement {
+        let Surface { centroid, span, .. } = *self.surface;
+        let centre = narrow(scale(1.0 / span, sub(motion.inverse().apply(centroid), centroid)));
+        Placement { centre, ..Self::placed(motion) }
+    }
+
     /// Whether the whole surface lands on itself, and faces the same way. On a slender part, whose faces are all
     /// close together, only the second tells.
     fn is_exact(&self, at: &Placement) -> bool {
@@ -99,14 +106,7 @@ impl Search<'_> {
         let [x, y, z, _] = half.quaternion();
         let line @ [axis, point] =
             [unit([x, y, z]), scale(0.5, add(centroid, half.apply(centroid)))];
-        let holds = |angle: f64| {
-            let turn = Rigid::about(axis, point, angle);
-            let centre = narrow(scale(
-                1.0 / self.surface.span,
-                sub(turn.inverse().apply(centroid), centroid),
-            ));
-            self.is_exact(&Placement { centre, ..Self::placed(&turn) })
-        };
+        let holds = |angle: f64| self.is_exact(&self.placement(&Rigid::about(axis, point, angle)));
         [0.1, 0.45, 1.0, 2.4].into_iter().all(holds).then_some(line)
     }
 
@@ -232,7 +232,7 @@ pub(in crate::model) fn search(surface: &Surface, field: &Field) -> Symmetries {
     // A product of fitted motions has the sum of their errors.
     let packs = (2048 / group.discrete.len().max(1)).clamp(16, 128);
     for motion in &mut group.discrete {
-        let mut at = Search::placed(motion);
+        let mut at = search.placement(motion);
         search.settle(&mut at, packs, Schedule { widest: 0.01, steps: 4, ..SCHEDULE });
         *motion = search.motion(&at);
     }
