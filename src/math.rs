@@ -194,6 +194,12 @@ pub(crate) fn cone_cos_sin(angle: f64) -> (f32, f32) {
     if steep { (sign * sine, sign * cosine) } else { (sign * cosine, sign * sine) }
 }
 
+/// `high * base + low`, which must fit. A check for overflow would keep a test build's loops from being vectorised.
+#[inline(always)]
+pub(crate) fn digits(high: u32, base: u32, low: u32) -> u32 {
+    high.wrapping_mul(base).wrapping_add(low)
+}
+
 #[cfg(test)]
 mod tests {
     use approx::assert_abs_diff_eq;

@@ -4,7 +4,7 @@
 //! about its normal. Each pair with it votes for the anchors and turns of the model's pairs that are like it.
 
 use crate::fit::WARP;
-use crate::math::{add, scale, sub, turn};
+use crate::math::{add, digits, scale, sub, turn};
 use crate::model::contact::Pack;
 use crate::model::field::facing_of;
 use crate::model::fit::Placement;
@@ -66,7 +66,7 @@ pub(super) fn vote(
         next[..BINS - 1].copy_from_slice(&bins[1..]);
         for bin in 0..BINS {
             let count = u32::from(bins[bin]) + u32::from(next[bin]);
-            peak = peak.max(count << 15 | (anchor * BINS + bin) as u32);
+            peak = peak.max(count << 15 | digits(anchor as u32, BINS as u32, bin as u32));
         }
     }
     if peak >> 15 == 0 {

@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::surface::Oriented;
-use crate::math::{above, add, below, dot, rounded, scale, squared_gap, sub};
+use crate::math::{above, add, below, digits, dot, rounded, scale, squared_gap, sub};
 
 /// Cells to a span.
 const CELLS: f32 = 64.0;
@@ -39,7 +39,7 @@ pub(crate) struct Field {
 pub(crate) fn facing_of([x, y, z]: [f32; 3]) -> u32 {
     let (facing, part) = if z.abs() > y.abs() { (4, z) } else { (2, y) };
     let (facing, part) = if x.abs() >= part.abs() { (0, x) } else { (facing, part) };
-    facing + u32::from(part < 0.0)
+    facing | u32::from(part < 0.0)
 }
 
 impl Grid {
@@ -48,7 +48,7 @@ impl Grid {
         let along = |k: usize| {
             rounded(below(
                 above((point[k] - self.corner[k]) * CELLS, 0.0),
-                (self.sides[k] - 1) as f32,
+                self.sides[k] as f32 - 1.0,
             ))
         };
         [along(0), along(1), along(2)]
@@ -56,13 +56,13 @@ impl Grid {
 
     #[inline(always)]
     fn index(&self, [x, y, z]: [u32; 3]) -> usize {
-        ((z * self.sides[1] + y) * self.sides[0] + x) as usize
+        digits(digits(z, self.sides[1], y), self.sides[0], x) as usize
     }
 
     /// Where the field names the sample for a point and its normal.
     #[inline(always)]
     pub fn entry(&self, [point, normal]: [[f32; 3]; 2]) -> u32 {
-        6 * self.index(self.cell(point)) as u32 + facing_of(normal)
+        digits(self.index(self.cell(point)) as u32, 6, facing_of(normal))
     }
 
     fn middle(&self, cell: [u32; 3]) -> [f32; 3] {

@@ -4,7 +4,9 @@
 use std::f32::consts::PI;
 
 use super::surface::Oriented;
-use crate::math::{add, below, cross, dot, frame, fused_dot, normalise, rounded, sub, turn};
+use crate::math::{
+    add, below, cross, digits, dot, frame, fused_dot, normalise, rounded, sub, turn,
+};
 
 /// With 32 turns for each, their 16-bit counters fit in the shared memory of any GPU.
 pub(crate) const MOST_ANCHORS: usize = 700;
@@ -40,7 +42,7 @@ fn angle_bin(cosine: f32) -> u32 {
     let x = below(cosine.abs(), 1.0);
     let from_level = 0.5 * PI - (1.0 - x).sqrt() * (1.5702 + x * (-0.2012 + x * 0.0462));
     let steps = rounded(below(from_level * (ANGLES as f32 / PI), (ANGLES / 2) as f32));
-    if cosine < 0.0 { ANGLES / 2 + steps } else { ANGLES / 2 - steps }
+    (ANGLES / 2).wrapping_add(if cosine < 0.0 { steps } else { steps.wrapping_neg() })
 }
 
 /// The angle of a vector, in [`BEARINGS`] steps, by a rough arctangent.
@@ -50,9 +52,9 @@ fn bearing(x: f32, y: f32) -> u32 {
     let is_steep = across > along;
     let ratio = if is_steep { along / across } else { across / (along + 1e-30) };
     let steps = rounded(ratio * (8.0 + 2.78 * (1.0 - ratio))) & 15;
-    let steps = if is_steep { 16 - steps } else { steps };
-    let steps = if x < 0.0 { 32 - steps } else { steps };
-    (if y < 0.0 { 64 - steps } else { steps }) % BEARINGS as u32
+    let steps = if is_steep { 16u32.wrapping_sub(steps) } else { steps };
+    let steps = if x < 0.0 { 32u32.wrapping_sub(steps) } else { steps };
+    (if y < 0.0 { 64u32.wrapping_sub(steps) } else { steps }) % BEARINGS as u32
 }
 
 /// The feature of a pair times [`BEARINGS`], plus the bearing of its second point, which is at `offset` from a
@@ -62,13 +64,13 @@ pub(crate) fn feature(axes: &[[f32; 3]; 3], offset: [f32; 3], normal: [f32; 3]) 
     let squared = fused_dot(offset, offset);
     let (distance, [x, y, z]) = (squared.sqrt(), turn(axes, offset));
     let mut key = rounded(distance * DISTANCES) & 63;
-    key = key * ANGLES + angle_bin(z / distance);
-    key = key * ANGLES + angle_bin(fused_dot(normal, offset) / distance);
-    key = key * ANGLES + angle_bin(fused_dot(normal, axes[2]));
+    key = digits(key, ANGLES, angle_bin(z / distance));
+    key = digits(key, ANGLES, angle_bin(fused_dot(normal, offset) / distance));
+    key = digits(key, ANGLES, angle_bin(fused_dot(normal, axes[2])));
     let is_pair = (squared > NEAREST * NEAREST)
         & (squared < FARTHEST * FARTHEST)
         & (dot(normal, normal) != 0.0);
-    if is_pair { key * BEARINGS as u32 + bearing(x, y) } else { 0 }
+    if is_pair { digits(key, BEARINGS as u32, bearing(x, y)) } else { 0 }
 }
 
 fn distance_squared(a: &Oriented, b: &Oriented) -> f32 {
