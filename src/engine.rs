@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::cpu::Cpu;
 #[cfg(feature = "cuda")]
 use crate::gpu::Gpu;
-use crate::sphere::Tables;
+use crate::tables::Tables;
 use crate::{Error, Result, Stream};
 
 /// Where an engine runs. It prints as `cpu` or `cuda:N`, and parses from those and `cuda`.
@@ -59,7 +59,7 @@ pub struct Engine {
     pub(crate) backend: Backend,
     pub(crate) tables: Tables,
     #[cfg(feature = "cuda")]
-    pub(crate) models: crate::model::cuda::Copies,
+    pub(crate) models: crate::tables::Copies,
     fallback_reason: Option<Error>,
 }
 

@@ -7,8 +7,9 @@ use super::model::{Map, Pack, Similarities};
 use super::{Coordinates, Plan, Target, triangles};
 use crate::array::Rows;
 use crate::cpu::{Cpu, pieces};
-use crate::fit::{self, Fit, WARP, at_lane, best_of, in_turn, set_lane, weight};
+use crate::fit::{self, Fit, best_of, in_turn, weight};
 use crate::math::{add, dot, narrow, squared_gap, sub};
+use crate::warp::{WARP, at_lane, set_lane};
 use crate::{Buffer, DType, Found, Pose, Result, votes};
 
 /// Votes in one thread's task.

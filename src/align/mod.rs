@@ -20,7 +20,7 @@ use crate::math::scale;
 use crate::random::{Key, Permutation};
 use crate::rigid::Rigid;
 use crate::schedule::Schedule;
-use crate::votes::{Ballot, Given};
+use crate::votes::Ballot;
 use crate::{Buffer, Engine, Error, Found, Pending, Pose, Queue, Result, View, limits};
 
 /// Points with their predicted positions in the object's frame, most of which may be wrong.
@@ -79,7 +79,7 @@ impl<'a> Coordinates<'a> {
 
     /// The arrays whose rows can be errors.
     fn ballot(&self) -> Ballot<'a> {
-        Ballot::in_order(&Given::to_check(self.points, self.pairs, self.weights))
+        Ballot::to_check(self.points, self.pairs, self.weights)
     }
 
     fn votes(&self) -> u32 {

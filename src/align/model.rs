@@ -7,12 +7,13 @@
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::Level;
 
-use crate::fit::{Fit, Lanes, Law, MOST_STEPS, Model, RING_END, Scales, Sums};
-use crate::fit::{add_product, add_up, add_vector, at, at_lane};
+use crate::fit::{Fit, Law, MOST_STEPS, Model, RING_END, Scales, Sums};
+use crate::fit::{add_product, add_up, add_vector, at};
 use crate::math::{
     above, add, cross, dot, fused_dot, is_between, narrow, only_if, scale, squared_gap, sub, turn,
 };
 use crate::quaternion::{matrix, turned};
+use crate::warp::{Lanes, at_lane};
 
 /// Where a step's own sums lie. With `z` the arm from the anchor and `r` the residual, they add up `z`,
 /// `r`, `z · r` and `z · z`, each weighted by `w q²`.

@@ -9,10 +9,11 @@ use fearless_simd::dispatch;
 
 use super::model::{Map, Pack};
 use crate::cpu::Cpu;
-use crate::fit::{Fit, Round, WARP, at_lane, index_of, rank};
+use crate::fit::{Fit, Round};
 use crate::math::{add, cross, dot, fused_dot, normalise, scale, squared_gap, sub};
 use crate::quaternion::{normalised, of_rows};
 use crate::random::Key;
+use crate::warp::{WARP, at_lane, index_of, rank};
 
 pub(super) const PROPOSALS: usize = 2048;
 const SHARE: usize = PROPOSALS / 4;

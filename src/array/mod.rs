@@ -7,6 +7,8 @@ mod convert;
 pub(crate) mod cuda;
 mod element;
 mod host;
+#[cfg(feature = "cuda")]
+mod interop;
 mod layout;
 mod matrix;
 mod view;
@@ -18,4 +20,4 @@ pub use element::{DType, Element, Row};
 pub(crate) use host::{Rows, WideRows};
 pub(crate) use layout::Layout;
 pub(crate) use matrix::{Kind, Matrix};
-pub use view::{Stream, View};
+pub use view::View;

@@ -1,54 +1,10 @@
 //! The borrowed array that every job takes.
 
 use std::marker::PhantomData;
-use std::thread::{self, ThreadId};
 
 use super::element::private::Token;
 use super::{DType, Layout, Row};
-use crate::{Error, Result};
-
-/// A borrowed CUDA stream.
-///
-/// It converts from cudarc's `&CudaStream`, or wraps another library's handle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stream<'a> {
-    handle: usize,
-    /// The thread whose default stream this is, if `handle` means another stream on every thread.
-    thread: Option<ThreadId>,
-    borrow: PhantomData<&'a ()>,
-}
-
-impl Stream<'_> {
-    /// Wraps a `CUstream` or `cudaStream_t`. 0 is the legacy default stream, and 2 is the calling
-    /// thread's own default stream, which jobs on other threads refuse.
-    ///
-    /// # Safety
-    /// The stream must exist for the lifetime chosen.
-    pub unsafe fn from_raw(handle: usize) -> Self {
-        Self { handle, thread: (handle == 2).then(|| thread::current().id()), borrow: PhantomData }
-    }
-
-    /// The `CUstream`.
-    pub fn as_raw(self) -> usize {
-        self.handle
-    }
-
-    /// The handle, if it means this stream on the calling thread.
-    #[cfg(feature = "cuda")]
-    pub(crate) fn here(self, argument: &'static str) -> Result<usize> {
-        if self.thread.is_none_or(|owner| owner == thread::current().id()) {
-            return Ok(self.handle);
-        }
-        let problem =
-            "its stream is another thread's default stream; expected a stream that was created";
-        Err(Error::input(argument, problem))
-    }
-
-    /// For a holder that keeps the borrow itself.
-    pub(crate) fn unbound(self) -> Stream<'static> {
-        Stream { handle: self.handle, thread: self.thread, borrow: PhantomData }
-    }
-}
+use crate::{Error, Result, Stream};
 
 /// Where the element with index zero lies.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,13 +90,6 @@ impl<'a> View<'a> {
         }
         // SAFETY: the caller's promise, and the check above.
         Ok(unsafe { Self::new(Place::Host(data), dtype, layout) })
-    }
-
-    #[cfg(feature = "cuda")]
-    pub(crate) fn device_rows<R: Row>(address: u64, rows: usize, stream: Stream<'a>) -> Self {
-        let place = Place::Device { address, stream: Some(stream.unbound()) };
-        // SAFETY: the place is not on the host.
-        unsafe { Self::new(place, R::dtype(Token), layout_of_rows::<R>(rows)) }
     }
 
     /// The same elements in another shape. The view must be packed.

@@ -15,7 +15,8 @@ use bytemuck::{Pod, Zeroable};
 use crate::array::Constant;
 use crate::engine::Backend;
 use crate::random::Key;
-use crate::sphere::{Table, Tables};
+use crate::sphere::Table;
+use crate::tables::Tables;
 use crate::votes::{Audit, Ballot};
 use crate::{Buffer, Engine, Error, Found, Mode, PairVotes, Result, Sphere, limits};
 

@@ -4,10 +4,12 @@ pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
 mod normal;
+mod oriented;
 mod scene;
 mod sift;
 mod tree;
 
+pub(crate) use oriented::OrientedRows;
 pub(crate) use scene::Crop;
 pub use scene::{Depth, Scene};
 pub(crate) use sift::Reader;

@@ -2,8 +2,8 @@
 
 use super::NONE;
 use crate::array::Rows;
-use crate::fit::{WARP, fold};
 use crate::math::{above, cross, dot, leading_column, narrow, normalise, scale, sub};
+use crate::warp::{WARP, fold};
 
 /// The normal and then the roughness; zero if the neighbours lie on one line.
 #[inline(always)]

@@ -9,8 +9,8 @@ use bytemuck::Zeroable;
 use super::NONE;
 use crate::Result;
 use crate::array::{Rows, zeroed};
-use crate::fit::{Lanes, WARP, at_lane, set_lane};
 use crate::math::{above, dot, narrow, sub};
+use crate::warp::{Lanes, WARP, at_lane, set_lane};
 
 /// 32 points, or the boxes of 32 nodes. `rows` holds the lowest row in each, or [`NONE`].
 #[derive(Clone, Copy, Zeroable)]

@@ -6,10 +6,9 @@ use fearless_simd::dispatch;
 use super::model::{Cones, Pack};
 use super::{FIRST_SCALE, Search};
 use crate::cpu::{Cpu, Scratch};
-use crate::fit::{
-    self, FORKS, Fit, Lanes, Round, SLOTS, WARP, WARPS, add_up, fold, index_of, rank,
-};
+use crate::fit::{self, FORKS, Fit, Round, SLOTS, WARPS, add_up};
 use crate::math::{above, dot, frame, normalise, weakest_axis};
+use crate::warp::{Lanes, WARP, fold, index_of, rank};
 
 /// The sine of the scoring kernel's half-width, 6.5°, and one less its cosine.
 const REACH: [f32; 2] = [0.1132, 0.00643];

@@ -16,7 +16,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::array::Constant;
 use crate::fit::Scales;
 use crate::math::{angle_between, dot, frame, narrow, scale, unit, upright};
-use crate::sphere::{SPIRAL, Tables};
+use crate::tables::{SPIRAL, Tables};
 use crate::{Error, Result, limits};
 
 /// The scale at which refinement starts: 9°.

@@ -4,8 +4,9 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::Level;
 
 use super::Settings;
-use crate::fit::{Fit, Lanes, Law, Model, RING_END, Scales, Sums, add_up, at};
+use crate::fit::{Fit, Law, Model, RING_END, Scales, Sums, add_up, at};
 use crate::math::{above, below, frame, fused_dot, inverse_root, is_between, only_if, shifted};
+use crate::warp::Lanes;
 
 /// The half-width of the kernel that gives a mode its score: 8°.
 pub(crate) const SCORE_REACH: f32 = 0.14;

@@ -7,7 +7,7 @@ use crate::network::{self, Inputs};
 use crate::pose::{self, Plan};
 use crate::random::Key;
 use crate::schedule::Schedule;
-use crate::sphere::Tables;
+use crate::tables::Tables;
 use crate::{DType, Found, Network, Pending, Pose, Predictions, Result, Scene, View};
 
 pub(super) fn start<'a>(

@@ -6,11 +6,12 @@ use super::{Plan, modes};
 use crate::cone::cpu::Field;
 use crate::cone::model::Pack;
 use crate::cpu::{Cpu, pieces};
-use crate::fit::{WARP, in_turn, weight};
+use crate::fit::{in_turn, weight};
 use crate::math::cone_cos_sin;
 use crate::sphere::cpu::TILE;
 use crate::votes::Ballot;
 use crate::votes::cpu::{Reader, Votes};
+use crate::warp::WARP;
 use crate::{Found, Mode, Result};
 
 pub(super) fn direction(cpu: &mut Cpu, plan: &Plan, ballot: &Ballot) -> Result<Found<Mode>> {

@@ -21,9 +21,7 @@ use bytemuck::{Pod, Zeroable};
 pub(crate) use fork::FORKS;
 pub(crate) use spread::Spread;
 pub(crate) use step::{Law, Scales};
-pub(crate) use sum::{
-    Lanes, SEGMENT, WARP, WARPS, add_product, add_up, add_vector, at_lane, fold, set_lane,
-};
+pub(crate) use sum::{SEGMENT, WARPS, add_product, add_up, add_vector};
 
 use crate::cpu::Cpu;
 
@@ -152,13 +150,4 @@ pub(crate) fn in_turn(mut next: impl FnMut(Option<&Fit>) -> Round) -> impl FnMut
         round = next(best_of(&round));
         round
     }
-}
-
-/// Orders positive values, and equal ones by the lower index.
-pub(crate) fn rank(value: u32, index: usize) -> u64 {
-    u64::from(value) << 32 | u64::from(!(index as u32))
-}
-
-pub(crate) fn index_of(rank: u64) -> usize {
-    !(rank as u32) as usize
 }

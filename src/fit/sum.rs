@@ -7,25 +7,13 @@
 use fearless_simd::{Level, dispatch};
 
 use super::Sums;
+use crate::warp::{WARP, fold};
 
-pub(crate) const WARP: usize = 32;
 pub(crate) const WARPS: usize = 32;
 pub(crate) const SEGMENT: usize = 16_384;
 
-/// One number of each of 32 consecutive votes. Lanes beyond the last vote have the weight zero.
-pub(crate) type Lanes<T = f32> = [T; WARP];
-
-#[inline(always)]
-pub(crate) fn fold(lanes: &Lanes) -> f32 {
-    #[inline(always)]
-    fn halve<const HALF: usize>(lanes: &[f32]) -> [f32; HALF] {
-        std::array::from_fn(|lane| lanes[lane] + lanes[lane + HALF])
-    }
-    halve::<1>(&halve::<2>(&halve::<4>(&halve::<8>(&halve::<16>(lanes)))))[0]
-}
-
 /// `add` gets a pack of 32 votes and a lane. It must be inlined and have no branch, so that the loop
-/// over lanes vectorises.
+/// over lanes vectorises. Lanes beyond the last vote have the weight zero.
 #[inline(always)]
 pub(crate) fn add_up<P, const N: usize>(
     level: Level,
@@ -55,16 +43,6 @@ fn add_segments<P, const N: usize>(packs: &[P], add: &impl Fn(&P, usize, &mut [f
         totals.iter_mut().zip(&of_warp).for_each(|(total, sums)| *total += fold(sums));
     }
     totals
-}
-
-#[inline(always)]
-pub(crate) fn at_lane(vectors: &[Lanes; 3], lane: usize) -> [f32; 3] {
-    [vectors[0][lane], vectors[1][lane], vectors[2][lane]]
-}
-
-#[inline(always)]
-pub(crate) fn set_lane(vectors: &mut [Lanes; 3], lane: usize, v: [f32; 3]) {
-    [vectors[0][lane], vectors[1][lane], vectors[2][lane]] = v;
 }
 
 #[inline(always)]

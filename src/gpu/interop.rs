@@ -1,12 +1,13 @@
-//! Conversions from cudarc's buffers and streams.
+//! Reads cudarc's buffers and streams.
 
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr};
+pub(crate) use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
+use cudarc::driver::{CudaStream, DevicePtr};
 
 use super::driver::call;
-use crate::{Row, Stream, View};
+use crate::Stream;
 
 impl<'a> From<&'a CudaStream> for Stream<'a> {
     fn from(stream: &'a CudaStream) -> Self {
@@ -21,7 +22,8 @@ impl<'a> From<&'a Arc<CudaStream>> for Stream<'a> {
     }
 }
 
-fn view_of<'a, R: Row>(buffer: &'a impl DevicePtr<R>) -> View<'a> {
+/// A buffer's address, its length, and the stream after which it may be read.
+pub(crate) fn parts<R>(buffer: &impl DevicePtr<R>) -> (u64, usize, Stream<'_>) {
     let (stream, mut previous) = (buffer.stream(), null_mut());
     // `device_ptr` orders the buffer's own stream after its last write on any other. It may also
     // make the buffer's context current, which is undone.
@@ -34,23 +36,5 @@ fn view_of<'a, R: Row>(buffer: &'a impl DevicePtr<R>) -> View<'a> {
         }
         address
     };
-    View::device_rows::<R>(address, buffer.len(), stream.into())
-}
-
-impl<'a, R: Row> From<&'a CudaSlice<R>> for View<'a> {
-    fn from(buffer: &'a CudaSlice<R>) -> Self {
-        view_of(buffer)
-    }
-}
-
-impl<'a, R: Row> From<&'a CudaView<'_, R>> for View<'a> {
-    fn from(buffer: &'a CudaView<'_, R>) -> Self {
-        view_of(buffer)
-    }
-}
-
-impl<'a, R: Row> From<&'a CudaViewMut<'_, R>> for View<'a> {
-    fn from(buffer: &'a CudaViewMut<'_, R>) -> Self {
-        view_of(buffer)
-    }
+    (address, buffer.len(), stream.into())
 }

@@ -7,7 +7,7 @@
 mod context;
 mod driver;
 mod flight;
-mod interop;
+pub(crate) mod interop;
 mod job;
 mod memory;
 mod module;

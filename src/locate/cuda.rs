@@ -9,11 +9,12 @@ use crate::array::cuda::DeviceMatrix;
 use crate::array::{Constant, Kind, Matrix};
 use crate::cloud::cuda::{Sieve, search};
 use crate::gpu::{Flight, Gpu, Job, Kernel, Launch, Mailbox};
-use crate::model::cuda::{Copies, DeviceShape, DeviceTable};
+use crate::model::cuda::{DeviceShape, DeviceTable};
 use crate::model::fit::Schedule as Fit;
 use crate::model::table::BEARINGS;
 use crate::random::Key;
 use crate::schedule::Schedule;
+use crate::tables::Copies;
 use crate::{Found, Pending, Result, View};
 
 const GATHER: Kernel = Kernel { module: "locate", name: c"gather_levels" };

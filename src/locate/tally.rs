@@ -2,11 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::fit::WARP;
 use crate::math::{above, below, only_if, rounded};
 use crate::model::contact::{ASIDE, Contacts, Pack, Shape};
 use crate::model::fit::Placement;
 use crate::quaternion::matrix;
+use crate::warp::WARP;
 
 /// What a point that agrees exactly counts for.
 pub(super) const WHOLE: f32 = 256.0;

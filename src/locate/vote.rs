@@ -3,7 +3,6 @@
 //! If the point is on the object, it is near some anchor of the model, and all that is left open is a turn
 //! about its normal. Each pair with it votes for the anchors and turns of the model's pairs that are like it.
 
-use crate::fit::WARP;
 use crate::math::{add, digits, scale, sub, turn};
 use crate::model::contact::Pack;
 use crate::model::field::facing_of;
@@ -11,6 +10,7 @@ use crate::model::fit::Placement;
 use crate::model::surface::Oriented;
 use crate::model::table::{BEARINGS, Table, axes, feature};
 use crate::quaternion::{conjugate, matrix, normalised, of_rows};
+use crate::warp::WARP;
 
 const BINS: usize = BEARINGS / 2;
 /// Steps of a circle among which the middle of any two bins lies.

@@ -2,8 +2,8 @@
 
 use super::field::Field;
 use super::surface::Oriented;
-use crate::fit::{Lanes, WARP, at_lane, set_lane};
 use crate::math::{fused_dot, scale, sub, turn};
+use crate::warp::{Lanes, WARP, at_lane, set_lane};
 
 /// A point over the surface is never this far to the side of its sample; one beyond an edge may be.
 pub(crate) const ASIDE: f32 = 0.02;

@@ -1,13 +1,12 @@
 //! An engine's copies of models on its GPU.
 
-use std::sync::{Arc, OnceLock, Weak};
-
 use bytemuck::{Pod, Zeroable, cast_slice};
 
 use super::field::Grid;
 use super::{Model, Prepared};
 use crate::Result;
-use crate::gpu::{Job, Memory};
+use crate::gpu::Job;
+use crate::tables::Copies;
 
 /// `Shape` in `cuda/field.cuh`.
 #[repr(C)]
@@ -32,12 +31,6 @@ pub(crate) struct DeviceTable {
     count: u64,
 }
 
-type Arrays = [OnceLock<Arc<Memory>>; 7];
-
-/// A copy lasts until its model has been dropped and another is used.
-#[derive(Default)]
-pub(crate) struct Copies(Vec<(Weak<Prepared>, Arrays)>);
-
 impl Copies {
     /// The model's parts, and the address of its symmetries' turns.
     pub fn bind(
@@ -47,13 +40,8 @@ impl Copies {
         unsigned: bool,
         phases: u64,
     ) -> Result<(DeviceShape, DeviceTable, u64)> {
-        self.0.retain(|(model, _)| model.strong_count() != 0);
-        let known = self.0.iter().position(|(known, _)| known.as_ptr() == Arc::as_ptr(&model.0));
-        let at = known.unwrap_or_else(|| {
-            self.0.push((Arc::downgrade(&model.0), Arrays::default()));
-            self.0.len() - 1
-        });
-        let (Prepared { surface, field, table, turns, .. }, copies) = (&*model.0, &self.0[at].1);
+        let (Prepared { surface, field, table, turns, .. }, copies) =
+            (&*model.0, self.of(&model.0));
         let shape = DeviceShape {
             samples: job.constant(cast_slice(&surface.samples), &copies[0])?,
             nearest: job.constant(cast_slice(&field.nearest), &copies[1])?,

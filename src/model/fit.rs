@@ -5,9 +5,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::contact::{ASIDE, Contacts, Pack, Shape};
-use crate::fit::{Lanes, WARP, at_lane, set_lane};
 use crate::math::{above, below, cross, dot, fused_dot, nearest, only_if, scale, sub};
 use crate::quaternion::{matrix, turned};
+use crate::warp::{Lanes, WARP, at_lane, set_lane};
 
 /// The integers in a unit of slope or weight, and of distance.
 const SLOPE: f32 = 4096.0;

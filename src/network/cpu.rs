@@ -1,110 +1,26 @@
 //! The network on the CPU, 32 rows at a time, with the arithmetic of `cuda/network.cu`.
 
-use fearless_simd::{Simd, dispatch, f32x16, prelude::*};
+use fearless_simd::{Simd, dispatch};
 
-use super::layers::{Dense, PANEL};
+use super::tile::{Tile, apply, layer_norm, rectify, tile};
 use super::{Inputs, Network};
-use crate::array::{Rows, zeroed};
-use crate::cloud::{self, NONE, Wanted};
+use crate::array::zeroed;
+use crate::cloud::{self, NONE, OrientedRows, Wanted};
 use crate::cpu::Cpu;
-use crate::fit::{Lanes, WARP, fold};
-use crate::math::{TINY, above, dot, narrow, normalise, scale, sub};
+use crate::math::{TINY, dot, normalise, scale, sub};
+use crate::warp::{WARP, fold};
 use crate::{Buffer, DType, Result, votes};
 
 /// Points, and pairs, in one thread's task.
 const POINTS: usize = 16;
 const PAIRS: usize = 32 * WARP;
 
-/// Rows in one vector.
-const HALF: usize = WARP / 2;
-
-/// One number of each of 32 rows, for each of a layer's inputs or outputs.
-type Tile = Vec<Lanes>;
-
-fn tile(width: usize) -> Tile {
-    vec![[0.0; WARP]; width.next_multiple_of(PANEL)]
-}
-
-/// Sets `out` to the layer's outputs, or with `ADD` adds them to it.
-#[inline(always)]
-fn apply<S: Simd, const ADD: bool>(
-    simd: S,
-    weights: &[f32],
-    layer: &Dense,
-    x: &[Lanes],
-    out: &mut [Lanes],
-) {
-    let (bias, rows) = weights[layer.start as usize..].split_at(layer.stride());
-    let outputs = out[..(layer.outputs as usize).next_multiple_of(4)].as_chunks_mut::<4>().0;
-    for (first, out) in (0..).step_by(4).zip(outputs) {
-        for half in [0, HALF] {
-            let mut sums = [f32x16::splat(simd, 0.0); 4];
-            for (sum, &bias) in sums.iter_mut().zip(&bias[first..first + 4]) {
-                *sum = f32x16::splat(simd, bias);
-            }
-            for (input, x) in x[..layer.inputs as usize].iter().enumerate() {
-                let x = f32x16::from_slice(simd, &x[half..half + HALF]);
-                for (sum, &weight) in
-                    sums.iter_mut().zip(&rows[input * layer.stride() + first..][..4])
-                {
-                    *sum = x.mul_add_precise(f32x16::splat(simd, weight), *sum);
-                }
-            }
-            for (out, sum) in out.iter_mut().zip(sums) {
-                let out = &mut out[half..half + HALF];
-                (if ADD { f32x16::from_slice(simd, out) + sum } else { sum }).store_slice(out);
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn layer_norm<S: Simd>(simd: S, weights: &[f32], layer: &Dense, x: &mut [Lanes]) {
-    let (x, per_output) = (&mut x[..layer.outputs as usize], 1.0 / layer.outputs as f32);
-    let (gains, biases) = weights[layer.norm as usize..].split_at(layer.stride());
-    for half in [0..HALF, HALF..WARP] {
-        let [mut mean, mut spread] = [f32x16::splat(simd, 0.0); 2];
-        for x in &*x {
-            mean += f32x16::from_slice(simd, &x[half.clone()]);
-        }
-        mean *= per_output;
-        for x in &*x {
-            let gap = f32x16::from_slice(simd, &x[half.clone()]) - mean;
-            spread = gap.mul_add_precise(gap, spread);
-        }
-        let factor = f32x16::splat(simd, 1.0) / (spread * per_output + 1e-5).sqrt();
-        for ((x, &gain), &bias) in x.iter_mut().zip(gains).zip(biases) {
-            let x = &mut x[half.clone()];
-            ((f32x16::from_slice(simd, x) - mean) * factor)
-                .mul_add_precise(gain, bias)
-                .store_slice(x);
-        }
-    }
-}
-
-#[inline(always)]
-fn rectify(layer: &Dense, x: &mut [Lanes]) {
-    x[..layer.outputs as usize].as_flattened_mut().iter_mut().for_each(|x| *x = above(*x, 0.0));
-}
-
 struct Reader<'a> {
     network: &'a Network,
-    points: Rows<'a, 3>,
-    normals: Rows<'a, 3>,
+    cloud: OrientedRows<'a>,
 }
 
 impl Reader<'_> {
-    #[inline(always)]
-    fn difference(&self, i: u32, j: u32) -> [f32; 3] {
-        narrow(sub(self.points.reals(i), self.points.reals(j)))
-    }
-
-    #[inline(always)]
-    fn normal(&self, row: u32) -> [f32; 3] {
-        let normal = narrow(self.normals.reals(row));
-        if dot(normal, normal).is_finite() { normal } else { [0.0; 3] }
-    }
-
     /// Writes a point's own features, and then what it offers to those of the whole cloud.
     #[inline(always)]
     fn encode(
@@ -120,7 +36,7 @@ impl Reader<'_> {
         let mut sums = [[0.0; WARP]; 3];
         for (place, &other) in near.iter().enumerate() {
             sums.iter_mut()
-                .zip(self.difference(other, row))
+                .zip(self.cloud.difference([other, row]))
                 .for_each(|(sums, part)| sums[place % WARP] += part);
         }
         let middle =
@@ -129,7 +45,7 @@ impl Reader<'_> {
         for near in near.chunks(WARP) {
             let mut signals = [[0.0; 2]; WARP];
             for (lane, &other) in near.iter().enumerate() {
-                let way = self.difference(other, row);
+                let way = self.cloud.difference([other, row]);
                 let sides = [sub(middle, way), way, scale(-1.0, middle)];
                 let lengths = [0, 1, 2].map(|k| dot(sides[k], sides[k]).sqrt());
                 for (k, next) in [(0, 1), (1, 2), (2, 0)] {
@@ -138,7 +54,7 @@ impl Reader<'_> {
                         dot(sides[k], sides[next]) / (lengths[k] * lengths[next] + TINY),
                     );
                 }
-                signals[lane] = [lengths[1], dot(self.normal(other), self.normal(row))];
+                signals[lane] = [lengths[1], dot(self.cloud.normal(other), self.cloud.normal(row))];
             }
             for layer in &layers.kernel[..layers.kernel_layers as usize] {
                 apply::<_, false>(simd, weights, layer, x, y);
@@ -169,7 +85,7 @@ impl Reader<'_> {
     fn features(&self, cpu: &Cpu, neighbours: &[u32]) -> Result<Vec<f32>> {
         let (layers, k) = (&self.network.layers, self.network.knn as usize);
         let (width, local) = (layers.features(), layers.local.outputs as usize);
-        let mut features = zeroed(width * self.points.len() as usize)?;
+        let mut features = zeroed(width * self.cloud.points.len() as usize)?;
         cpu.for_each(features.chunks_mut(POINTS * width).enumerate(), |(task, features)| {
             let tiles = &mut [0; 2].map(|_| tile(layers.point_width as usize));
             dispatch!(cpu.level, simd => for (row, out) in (task * POINTS..).zip(features.chunks_mut(width)) {
@@ -204,8 +120,10 @@ impl Reader<'_> {
         let (layers, weights, width) =
             (&self.network.layers, &*self.network.weights, self.network.layers.features());
         for (lane, [i, j]) in pairs.enumerate() {
-            let (way, [a, b]) =
-                (self.difference(i as u32, j as u32), [i, j].map(|end| self.normal(end as u32)));
+            let (way, [a, b]) = (
+                self.cloud.difference([i as u32, j as u32]),
+                [i, j].map(|end| self.cloud.normal(end as u32)),
+            );
             let (axis, length) = match normalise(way) {
                 (axis, true) => (axis, dot(way, way).sqrt()),
                 _ => ([0.0; 3], 0.0),
@@ -240,8 +158,7 @@ pub(crate) fn run(
     neighbours: &[u32],
     last: bool,
 ) -> Result<Buffer> {
-    let reader =
-        Reader { network, points: inputs.points.on_host()?, normals: inputs.normals.on_host()? };
+    let reader = Reader { network, cloud: OrientedRows::new(&inputs.points, &inputs.normals)? };
     let (layers, pairs) = (&network.layers, inputs.pairs.on_host::<2>()?);
     let columns = if last { layers.last.outputs } else { layers.last.inputs } as usize;
     Buffer::host("pairs", DType::F32, &[inputs.ballot().drawn as usize, columns], |out| {

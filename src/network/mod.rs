@@ -7,6 +7,7 @@ pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
 mod layers;
+mod tile;
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ pub(crate) use layers::PANEL;
 
 use crate::array::{Kind, Matrix};
 use crate::engine::Backend;
-use crate::votes::{Ballot, Given};
+use crate::votes::Ballot;
 use crate::{Buffer, Category, Engine, Error, Result, View, limits};
 
 /// A trained CPPF network with its settings. `io::read_network` loads one. Cloning it is cheap, and any
@@ -86,9 +87,8 @@ impl<'a> Inputs<'a> {
         Ok(Self { points, normals, pairs: Matrix::new("pairs", pairs, 2, Kind::Index)? })
     }
 
-    /// It draws every pair, or none if there are no points.
     fn ballot(&self) -> Ballot<'a> {
-        Ballot::in_order(&Given::to_check(self.points, Some(self.pairs), None))
+        Ballot::to_check(self.points, Some(self.pairs), None)
     }
 }
 

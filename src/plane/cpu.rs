@@ -7,10 +7,11 @@ use super::{Normals, Plan, Plane, judge, starts};
 use crate::array::{Matrix, Rows};
 use crate::cone::cpu::Field;
 use crate::cpu::{Cpu, Scratch};
-use crate::fit::{self, Fit, Round, WARP, best_of, in_turn};
+use crate::fit::{self, Fit, Round, best_of, in_turn};
 use crate::math::{dot, narrow, normalise, sub};
 use crate::random::{ATTEMPTS, Key, Permutation};
 use crate::votes::Ballot;
+use crate::warp::WARP;
 use crate::{Buffer, DType, Found, Result, classic, cone};
 
 pub(super) fn plane(cpu: &mut Cpu, plan: &Plan, ballot: &Ballot) -> Result<Found<Plane>> {

@@ -7,10 +7,11 @@
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::Level;
 
-use crate::fit::{Fit, Lanes, Law, MOST_STEPS, Model, RING_END, Scales, Sums, add_up, at};
+use crate::fit::{Fit, Law, MOST_STEPS, Model, RING_END, Scales, Sums, add_up, at};
 use crate::math::{
     above, dot, frame, fused_dot, is_between, narrow, normalise, only_if, shifted, sub,
 };
+use crate::warp::Lanes;
 
 /// After a step's usual sums come those of `q x`, `q y`, `q x²`, `q x y` and `q y²`.
 const MOMENTS: usize = at::END;

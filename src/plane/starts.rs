@@ -3,9 +3,10 @@
 use bytemuck::Zeroable;
 
 use super::model::{Local, Settings, tally};
-use crate::fit::{Fit, Round, index_of, rank};
+use crate::fit::{Fit, Round};
 use crate::math::{dot, fused_dot, narrow, normalise, shifted, sub};
 use crate::random::Key;
+use crate::warp::{index_of, rank};
 
 /// Random points that vote for a start; `None` where none was found.
 pub(super) type Witnesses = [Option<[f64; 3]>; 512];

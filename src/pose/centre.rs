@@ -8,9 +8,10 @@ use super::circle::Circle;
 use super::fold::Fold;
 use super::predictions::Rules;
 use crate::cpu::Cpu;
-use crate::fit::{self, Fit, Lanes, Law, Model, Round, Scales, Sums, WARP};
-use crate::fit::{add_product, add_up, add_vector, at, at_lane, set_lane};
+use crate::fit::{self, Fit, Law, Model, Round, Scales, Sums};
+use crate::fit::{add_product, add_up, add_vector, at};
 use crate::math::{above, add, below, dot, only_if, scale, sub, weakest_axis};
+use crate::warp::{Lanes, WARP, at_lane, set_lane};
 
 /// Axes with a smaller share of their scatter off one plane may have a mirror image.
 const FLAT: f32 = 0.03;

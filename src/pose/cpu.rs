@@ -65,9 +65,9 @@ fn by_cones(
     reader: &Reader,
 ) -> Result<Found<Pose>> {
     let (rules, origin, most) =
-        (&reader.rules, reader.key.middle(&reader.points), plan.sample(reader.rows));
+        (&reader.rules, reader.key.middle(&reader.cloud.points), plan.sample(reader.rows));
     let (fold, counters) = (Fold::new(rules.grain), cpu.counters(fold::CELLS));
-    let points = if plan.top > 1 { reader.points.len() as usize } else { 0 };
+    let points = if plan.top > 1 { reader.cloud.points.len() as usize } else { 0 };
     let bytes = 4 * counters + 2 * Field::bytes(most) + points * size_of::<Record>();
     with_circles(cpu, reader, (origin, true), bytes, |cpu, circles, skipped, scratch| {
         let (counters, records) = (scratch.take(counters), scratch.take(points));
@@ -138,7 +138,7 @@ fn by_counts(
     predictions: &Predictions,
     reader: &Reader,
 ) -> Result<Found<Pose>> {
-    let grid = Grid::around(&reader.points, reader.rules.res, plan.steps);
+    let grid = Grid::around(&reader.cloud.points, reader.rules.res, plan.steps);
     let (mut summary, counters) = (
         Summary { origin: grid.corner, shape: grid.shape, ..Summary::default() },
         grid.counters(cpu)?,
@@ -159,7 +159,7 @@ fn by_counts(
     )?;
 
     let (rows, mut modes) = (sample(&kept, plan.sample(reader.rows), reader.key), [None; 2]);
-    let axes: Vec<_> = rows.iter().map(|&row| reader.difference(row)).collect();
+    let axes: Vec<_> = rows.iter().map(|&row| reader.cloud.difference(reader.pair(row))).collect();
     for (head, mode) in (2..2 + reader.rules.axes).zip(&mut modes) {
         let angles = cpu.map(rows.chunks(TASK), |rows| {
             let (room, mut angles) = (&mut Logits::new(), Vec::new());

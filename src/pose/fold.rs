@@ -11,8 +11,8 @@ use fearless_simd::dispatch;
 use super::circle::{Circle, Phases, STRIDE};
 use super::reader::TASK;
 use crate::cpu::Cpu;
-use crate::fit::{index_of, rank};
 use crate::math::{add, rounded, scale};
+use crate::warp::{index_of, rank};
 
 /// Candidates are a cell apart, up to this many.
 const MOST_STEPS: u32 = 128;

@@ -13,8 +13,8 @@ use super::reader::TASK;
 use super::summary::Summary;
 use crate::array::Rows;
 use crate::cpu::{Cpu, pieces};
-use crate::fit::{index_of, rank};
 use crate::math::{dot, only_if, rounded, scale, sub};
+use crate::warp::{index_of, rank};
 use crate::{Error, Result, limits};
 
 /// The most cells that the CPU counts at a time.

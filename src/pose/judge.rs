@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 
 use super::predictions::Rules;
 use super::summary::Summary;
-use super::{Predictions, axes, centre};
+use super::{Predictions, centre, orientation};
 use crate::fit::verdict::{APART, Evidence, RIVAL, above_chance};
 use crate::fit::{Fit, Round, Spread, best_of};
 use crate::math::{across, add, angle_between, cross, dot, length, narrow, scale, sub, unit};
@@ -172,7 +172,7 @@ struct Turn {
 
 impl Turn {
     fn of(rules: &Rules, round: &Round) -> Option<Self> {
-        use axes::tally::*;
+        use orientation::tally::*;
         // From −1 to 1, as the sign logits oppose or favour an axis.
         let favour =
             |fit: &Fit, axis: usize| fit.sums[SIGN + axis] / fit.sums[WHOLE_SIGN + axis].max(1e-30);
@@ -234,7 +234,7 @@ impl Turn {
 
 /// The share of an axis's cones that agree with `fit` beyond chance, if they stand out from it.
 fn agreement(rules: &Rules, fit: &Fit, axis: usize) -> Option<f64> {
-    use axes::tally::*;
+    use orientation::tally::*;
     let (sums, width) = (fit.sums.map(f64::from), f64::from(fit.scale));
     let (total, inside) = (sums[COUNT], sums[INSIDE + axis]);
     let uniform = (width / PI * f64::from(1 + rules.symmetric[axis])).min(1.0);

@@ -22,6 +22,7 @@ pub(crate) mod cuda;
 mod fold;
 mod grid;
 mod judge;
+mod orientation;
 mod predictions;
 mod reader;
 mod softmax;
@@ -37,7 +38,7 @@ use crate::engine::Backend;
 use crate::fit::{SEGMENT, verdict};
 use crate::random::Key;
 use crate::schedule::Schedule;
-use crate::sphere::Tables;
+use crate::tables::Tables;
 use crate::{Classic, Engine, Error, Found, Pending, Pose, Queue, Result, limits};
 
 /// Settings of [`Engine::pose`], its stages and [`Engine::detect`].

@@ -6,7 +6,7 @@ use crate::array::{Kind, Matrix};
 use crate::category::VALUES;
 use crate::fit::Scales;
 use crate::network::Inputs;
-use crate::votes::{Ballot, Given};
+use crate::votes::Ballot;
 use crate::{Category, Error, Network, Result, View};
 
 /// What a CPPF network says about pairs of one cloud's points.
@@ -120,9 +120,8 @@ impl<'a> Predictions<'a> {
         Ok(Self { weights: Some(weights), ..self })
     }
 
-    /// The arrays whose rows can be errors. It draws every pair, or none if there are no points.
     pub(super) fn ballot(&self) -> Ballot<'a> {
-        Ballot::in_order(&Given::to_check(self.points, Some(self.pairs), self.weights))
+        Ballot::to_check(self.points, Some(self.pairs), self.weights)
     }
 
     pub(super) fn rows(&self) -> u32 {

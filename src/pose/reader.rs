@@ -9,7 +9,9 @@ use super::softmax::{self, Drawn, LANES};
 use super::summary::{Sums, fixed};
 use crate::array::{Rows, WideRows};
 use crate::category::VALUES;
+use crate::cloud::OrientedRows;
 use crate::cpu::Cpu;
+use crate::fit::weight::LIGHTEST;
 use crate::math::{dot, narrow, normalise, scale, sub};
 use crate::network::PANEL;
 use crate::random::Key;
@@ -19,15 +21,12 @@ use crate::{Result, limits, votes};
 pub(super) const TASK: usize = 2048;
 /// No length is longer, so that squares are finite.
 const FARTHEST: f32 = 1e12;
-/// No weight is less, so that squares are not zero.
-pub(super) const LIGHTEST: f32 = 1e-12;
 
 /// Room for one head's logits.
 pub(super) type Logits = Vec<[f32; LANES]>;
 
 pub(super) struct Reader<'a> {
-    pub points: Rows<'a, 3>,
-    normals: Rows<'a, 3>,
+    pub cloud: OrientedRows<'a>,
     pairs: Rows<'a, 2>,
     outputs: WideRows<'a>,
     last: Option<LastLayer<'a>>,
@@ -59,8 +58,7 @@ impl<'a> Reader<'a> {
         };
         let weights = predictions.weights.map(|weights| weights.on_host()).transpose()?;
         Ok(Self {
-            points: predictions.points.on_host()?,
-            normals: predictions.normals.on_host()?,
+            cloud: OrientedRows::new(&predictions.points, &predictions.normals)?,
             pairs: predictions.pairs.on_host()?,
             outputs: WideRows::new(outputs)?,
             last: predictions.last,
@@ -75,13 +73,6 @@ impl<'a> Reader<'a> {
     pub fn pair(&self, row: u32) -> [u32; 2] {
         let [i, j] = self.pairs.indices(row);
         [i as u32, j as u32]
-    }
-
-    /// From a pair's second point to its first.
-    #[inline(always)]
-    pub fn difference(&self, row: u32) -> [f32; 3] {
-        let [i, j] = self.pair(row);
-        narrow(sub(self.points.reals(i), self.points.reals(j)))
     }
 
     /// Fills `out` with a pair's outputs from the `first`th on.
@@ -140,17 +131,10 @@ impl<'a> Reader<'a> {
         values
     }
 
-    /// The normal of a pair's first point; zero if it is not finite.
-    #[inline(always)]
-    fn normal(&self, row: u32) -> [f32; 3] {
-        let normal = narrow(self.normals.reals(self.pair(row)[0]));
-        if dot(normal, normal).is_finite() { normal } else { [0.0; 3] }
-    }
-
-    /// That normal, turned to the side of the pair's `axis`, and its sign logits as far as they can be used.
+    /// The normal of a pair's first point, turned to the side of the pair's `axis`, and its sign logits as far as they can be used.
     #[inline(always)]
     pub fn signs(&self, row: u32, axis: [f32; 3], [up, right]: [f32; 2]) -> ([f32; 3], [f32; 2]) {
-        let normal = self.normal(row);
+        let normal = self.cloud.normal(self.pair(row)[0]);
         let logit =
             |x: f32| if x.is_nan() || normal == [0.0; 3] { 0.0 } else { x.clamp(-1e4, 1e4) };
         (scale(if dot(normal, axis) < 0.0 { -1.0 } else { 1.0 }, normal), [logit(up), logit(right)])
@@ -173,9 +157,10 @@ impl<'a> Reader<'a> {
     fn circle(&self, row: u32, origin: [f64; 3], fine: bool, room: &mut Logits) -> Circle {
         let ((along, first), (radius, second)) =
             (self.draw(row, 0, fine, room), self.draw(row, 1, fine, room));
-        let ([i, j], way) = (self.pair(row), self.difference(row));
+        let [i, j] = self.pair(row);
+        let way = self.cloud.difference([i, j]);
         let (axis, mut usable) = normalise(way);
-        let start = narrow(sub(self.points.reals(i), origin));
+        let start = narrow(sub(self.cloud.points.reals(i), origin));
         usable &= along.abs() < FARTHEST
             && radius.abs() < FARTHEST
             && dot(start, start) < FARTHEST * FARTHEST;
@@ -212,13 +197,15 @@ impl<'a> Reader<'a> {
     }
 
     fn row_sums(&self, row: u32, [up, right, logs @ ..]: [f32; 5], axes: [[f32; 3]; 2]) -> Sums {
-        let (axis, true) = normalise(self.difference(row)) else { return Sums::default() };
+        let (axis, true) = normalise(self.cloud.difference(self.pair(row))) else {
+            return Sums::default();
+        };
         let (normal, logits) = self.signs(row, axis, [up, right]);
         let sized = logs.iter().all(|log| log.abs() < 30.0);
         Sums {
             log_size: logs.map(|log| if sized { fixed(log) } else { 0 }),
             sized: sized.into(),
-            normal: self.normal(row).map(|x| fixed(x.clamp(-1.0, 1.0))),
+            normal: self.cloud.normal(self.pair(row)[0]).map(|x| fixed(x.clamp(-1.0, 1.0))),
             signs: [0, 1]
                 .map(|k| fixed(if dot(normal, axes[k]) > 0.0 { logits[k] } else { -logits[k] })),
         }

@@ -9,11 +9,12 @@ use super::model::{Pack, Vectors};
 use super::{Item, Plan, Rotation, judge};
 use crate::array::Rows;
 use crate::cpu::{Cpu, pieces};
-use crate::fit::{self, Fit, WARP, at_lane, in_turn, set_lane, weight};
+use crate::fit::{self, Fit, in_turn, weight};
 use crate::math::{narrow, normalise, squared_gap, turn};
 use crate::quaternion::matrix;
 use crate::sphere::cpu::TILE;
 use crate::votes::cpu::{Reader, Votes};
+use crate::warp::{WARP, at_lane, set_lane};
 use crate::{Buffer, DType, Found, Result};
 
 /// How many matches ahead a stranger is looked for.

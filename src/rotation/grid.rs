@@ -8,9 +8,10 @@ use bytemuck::Zeroable;
 
 use super::model::Pack;
 use crate::cpu::Cpu;
-use crate::fit::{FORKS, Fit, Round, SLOTS, WARP, at_lane, index_of, rank};
+use crate::fit::{FORKS, Fit, Round, SLOTS};
 use crate::math::sub;
 use crate::quaternion::normalised;
+use crate::warp::{WARP, at_lane, index_of, rank};
 
 /// Four cubes for the matches as given, and four for the shuffled ones.
 pub(super) const CUBES: usize = 8;

@@ -4,13 +4,12 @@
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::Level;
 
-use crate::fit::{
-    Fit, Lanes, Law, Model, RING_END, Scales, Sums, add_product, add_up, add_vector, at, at_lane,
-};
+use crate::fit::{Fit, Law, Model, RING_END, Scales, Sums, add_product, add_up, add_vector, at};
 use crate::math::{
     above, cross, fused_dot, is_between, only_if, scale, squared_gap, turn, weakest_axis,
 };
 use crate::quaternion::{matrix, turned};
+use crate::warp::{Lanes, at_lane};
 
 /// Shuffled matches are also counted within this, 12°, where they are too few within the band.
 pub(super) const WIDE: f32 = 0.21;

@@ -1,6 +1,5 @@
 //! Sets of directions to vote for, and the tables that find the ones near a given direction.
 
-mod cache;
 pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
@@ -10,7 +9,6 @@ use std::f64::consts::PI;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use cache::{SPIRAL, Tables};
 pub(crate) use table::Table;
 
 use crate::array::{Kind, Matrix};

@@ -60,15 +60,6 @@ impl<'a> Given<'a> {
         Self { vectors, pairs: None, angles: None, weights: None }
     }
 
-    /// Arrays that are only to be checked. `weights` may have any number of rows.
-    pub fn to_check(
-        points: Matrix<'a>,
-        pairs: Option<Matrix<'a>>,
-        weights: Option<Matrix<'a>>,
-    ) -> Self {
-        Self { pairs, weights, ..Self::of(points) }
-    }
-
     /// The array that has a row for each vote.
     fn leading(&self) -> &Matrix<'a> {
         self.pairs.as_ref().unwrap_or(&self.vectors)
@@ -120,6 +111,16 @@ impl<'a> Ballot<'a> {
 
     pub fn in_order(given: &Given<'a>) -> Self {
         Self::of_pairs(&PairVotes(*given), usize::MAX, Key::new(0))
+    }
+
+    /// Arrays whose rows are only to be looked at for errors. It draws every pair, or every point if there are no
+    /// `pairs`, and nothing if there are no points. `weights` may have any number of rows.
+    pub fn to_check(
+        points: Matrix<'a>,
+        pairs: Option<Matrix<'a>>,
+        weights: Option<Matrix<'a>>,
+    ) -> Self {
+        Self::in_order(&Given { pairs, weights, ..Given::of(points) })
     }
 
     /// The votes come in random order even if all are drawn.

@@ -9,7 +9,7 @@ use crate::array::cuda::DeviceMatrix;
 use crate::gpu::Job;
 use crate::pose::predictions::Rules;
 use crate::pose::{Plan, Predictions, fold, grid};
-use crate::sphere::SPIRAL;
+use crate::tables::SPIRAL;
 use crate::votes::cuda::DeviceBallot;
 
 /// The objects of a batch that share launches. The next as many reuse their memory.

@@ -9,7 +9,7 @@ use crate::fit::cuda::Fitting;
 use crate::gpu::{Job, Kernel, Launch};
 use crate::pose::Plan;
 use crate::random::Key;
-use crate::sphere::SPIRAL;
+use crate::tables::SPIRAL;
 
 /// `LANES` in `cuda/predictions.cuh`.
 const LANES: u32 = 8;

@@ -45,7 +45,7 @@ pub(super) fn centre_grid(
     let reader = Reader::new(predictions, plan.key)?;
     let grid = match reader.rows {
         0 => Grid::EMPTY,
-        _ => Grid::around(&reader.points, reader.rules.res, plan.steps),
+        _ => Grid::around(&reader.cloud.points, reader.rules.res, plan.steps),
     };
     let (counters, units, mut peak) = (grid.counters(cpu)?, grid::units(reader.rows), 0);
     let votes = Buffer::host("points", DType::F32, &grid.shape.map(|side| side as usize), |out| {
@@ -74,7 +74,7 @@ pub(super) fn back_vote(
     centre: [f64; 3],
 ) -> Result<Kept> {
     let reader = Reader::new(predictions, plan.key)?;
-    let grid = Grid::around(&reader.points, reader.rules.res, plan.steps);
+    let grid = Grid::around(&reader.cloud.points, reader.rules.res, plan.steps);
     let centre = grid.place(centre);
     let rows = with_circles(cpu, &reader, (grid.corner, false), 0, |cpu, circles, _, _| {
         Ok(grid.back_vote(cpu, circles, centre))
@@ -106,12 +106,12 @@ pub(super) fn inliers(
     band: f32,
 ) -> Result<Buffer> {
     let reader = Reader::new(predictions, plan.key)?;
-    let points = reader.points.len() as usize;
+    let points = reader.cloud.points.len() as usize;
     Buffer::host("points", DType::U8, &[points], |out| {
         if reader.rows == 0 {
             return Ok(());
         }
-        let origin = reader.key.middle(&reader.points);
+        let origin = reader.key.middle(&reader.cloud.points);
         with_circles(
             cpu,
             &reader,

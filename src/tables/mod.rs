@@ -1,10 +1,16 @@
 //! Keeps the tables that an engine used last.
 
+#[cfg(feature = "cuda")]
+mod cuda;
+
 use std::f64::consts::{PI, TAU};
 use std::sync::Arc;
 
-use super::{Sphere, Table};
+#[cfg(feature = "cuda")]
+pub(crate) use cuda::Copies;
+
 use crate::array::Constant;
+use crate::sphere::{Sphere, Table};
 use crate::{Result, limits};
 
 /// A cache forgets its least recently used entries beyond either bound, but never its newest.

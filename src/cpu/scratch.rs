@@ -1,0 +1,25 @@
+//! Memory that the CPU back end keeps between jobs.
+
+use crate::Result;
+use crate::array::zeroed;
+
+/// Makes the first `bytes` bytes of `words` zero, and grows it if need be.
+pub(super) fn reserve(words: &mut Vec<u64>, bytes: usize) -> Result<()> {
+    match words.get_mut(..bytes.div_ceil(8)) {
+        Some(words) => words.fill(0),
+        None => *words = zeroed(bytes.div_ceil(8))?,
+    }
+    Ok(())
+}
+
+/// Memory to be handed out piece by piece.
+pub(crate) struct Scratch<'a>(pub(super) &'a mut [u64]);
+
+impl<'a> Scratch<'a> {
+    pub fn take<T: bytemuck::Pod>(&mut self, len: usize) -> &'a mut [T] {
+        let (bytes, piece) = (len * size_of::<T>(), std::mem::take(&mut self.0));
+        let (piece, rest) = piece.split_at_mut(bytes.div_ceil(8));
+        self.0 = rest;
+        bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<u64, u8>(piece)[..bytes])
+    }
+}
