@@ -362,6 +362,13 @@ fn gpu_planes() {
 }
 
 #[test]
+fn the_cpu_passes_every_exam_of_doctor() {
+    let run = rotvote(&std::env::temp_dir(), "doctor --device cpu --json");
+    let reason = run.json()["cpu"]["reason"].to_string();
+    assert!(run.status == 0 && reason.contains("every job's answer was right"), "{reason}");
+}
+
+#[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn gpu_doctor() {
     let run = rotvote(&std::env::temp_dir(), "doctor --device cuda --json");
