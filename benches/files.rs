@@ -25,7 +25,7 @@ fn main() {
         let mesh = Mesh::sheet(side, || random.unit());
         for (name, write) in samples {
             let path = folder.path().join(name);
-            rotvote::io::write_atomically(&path, &[&write(&mesh)]).unwrap();
+            std::fs::write(&path, write(&mesh)).unwrap();
             time(&path);
             std::fs::remove_file(path).unwrap();
         }

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use common::Random;
 use rotvote::io::{read_depth, read_mask, read_network, read_npy};
-use rotvote::{Depth, Engine, PoseOptions, Scene};
+use rotvote::{Depth, DetectOptions, Engine, Scene};
 use serde_json::Value;
 use timing::{time, workspace};
 
@@ -48,7 +48,7 @@ fn measure_frames(mut engine: Engine, data: &Path) {
                 .unwrap();
         let detect = |engine: &mut Engine, name: &str, scene: Scene| {
             time(name, NONE, |seed| {
-                engine.detect(&scene, &network, &PoseOptions::default().seed(seed))
+                engine.detect(&scene, &network, &DetectOptions::default().seed(seed))
             });
         };
         let Some(depth) = file("depth") else {

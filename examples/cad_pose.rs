@@ -23,11 +23,11 @@ fn main() -> Result<()> {
     println!("prepared the model in {:.0?}", start.elapsed());
 
     let mut engine = Engine::auto()?;
-    let scene = Depth::new(frame.depth.as_chunks::<COLUMNS>().0, INTRINSICS)?.into();
+    let depth = Depth::new(frame.depth.as_chunks::<COLUMNS>().0, INTRINSICS)?;
     // The first call loads kernels and takes memory.
-    engine.locate(&scene, &model, &LocateOptions::default())?;
+    engine.locate(&depth, &model, &LocateOptions::default())?;
     let start = Instant::now();
-    let found = engine.locate(&scene, &model, &LocateOptions::default())?;
+    let found = engine.locate(&depth, &model, &LocateOptions::default())?;
     println!("searched the whole frame in {:.1?} on {}", start.elapsed(), engine.description());
 
     let best = found.best().ok_or("the part was not found")?;
@@ -40,10 +40,7 @@ fn main() -> Result<()> {
     );
 
     let path = std::env::args().nth(1).unwrap_or("cad_pose.png".into());
-    rotvote::io::write_atomically(
-        &path,
-        &[&picture(&frame, &Frame::of(&[(&part, best.matrix())], || 0.0))?],
-    )?;
+    std::fs::write(&path, picture(&frame, &Frame::of(&[(&part, best.matrix())], || 0.0))?)?;
     println!("wrote {path}");
     Ok(())
 }

@@ -89,6 +89,20 @@ impl Engine {
         })
     }
 
+    /// That device, such as one from a setting. Like [`Engine::cuda`], it never falls back.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// assert_eq!(Engine::open("cpu".parse()?)?.device(), Device::Cpu);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn open(device: Device) -> Result<Self> {
+        match device {
+            Device::Cpu => Ok(Self::cpu()),
+            Device::Cuda(ordinal) => Self::cuda(ordinal),
+        }
+    }
+
     pub(crate) fn new(backend: Backend) -> Self {
         Self {
             backend,

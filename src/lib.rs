@@ -16,23 +16,36 @@
 //! # Ok::<(), rotvote::Error>(())
 //! ```
 //!
-//! An [`Engine`] has one method for each job and each stage; [`Engine::locate`] finds an object from its
-//! mesh alone. Inputs are [`View`]s of host or device
-//! memory, and large outputs are [`Buffer`]s that stay on the engine's device. Lengths are in metres
-//! and angles in radians.
+//! An [`Engine`] has one method for each job:
+//!
+//! | Job | From | Finds |
+//! |---|---|---|
+//! | [`direction`](Engine::direction) | [`PairVotes`]: axes, each with an angle | [`Mode`]s |
+//! | [`plane`](Engine::plane) | A cloud | [`Plane`]s |
+//! | [`rotation`](Engine::rotation) | [`Matches`] of vectors | [`Rotation`]s |
+//! | [`locate`](Engine::locate), [`refine`](Engine::refine) | A [`Depth`] image or a [`Scene`], and a CAD [`Model`] | [`Pose`]s |
+//! | [`detect`](Engine::detect) | The same, and a CPPF [`Network`] | [`Pose`]s |
+//! | [`pose`](Engine::pose) | A network's [`Predictions`] | [`Pose`]s |
+//! | [`align`](Engine::align) | Object [`Coordinates`] | [`Pose`]s |
+//!
+//! Each returns a [`Found`], which has no results when there is no consensus. Each has a `_batch` form, and
+//! can be started on a [`Queue`] and read later. Inputs are [`View`]s of host or device memory: slices, ndarray
+//! arrays or device buffers. Large outputs are [`Buffer`]s that stay on the engine's device.
+//!
+//! Lengths are in metres and angles in radians. Matrices are arrays of rows. The camera has x right, y down and
+//! z forward, and a pose maps the object to the camera.
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `cuda` | yes | The GPU back end and the conversions from cudarc |
 //! | `io` | yes | The `io` module, which reads and writes files |
-//! | `cli` | no | The `rotvote` command |
+//! | `cli` | no | The `rotvote` command, and `cli::run`, which is that command as a function |
 
 mod align;
 mod array;
 mod category;
 mod classic;
 #[cfg(feature = "cli")]
-#[doc(hidden)]
 pub mod cli;
 mod cloud;
 mod cone;
@@ -75,6 +88,7 @@ pub use array::{Buffer, DType, Element, Row, View};
 pub use category::Category;
 pub use classic::Classic;
 pub use cloud::{Depth, Picked, Scene};
+pub use detect::DetectOptions;
 pub use direction::DirectionOptions;
 pub use engine::{Device, Engine};
 pub use error::{Error, Result};

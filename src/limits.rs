@@ -1,5 +1,5 @@
 //! The largest inputs. They keep every row, element and count within 32 bits, and bound what one
-//! call can allocate. `docs/inputs.md` lists them for users.
+//! call can allocate. `docs/limits.md` lists them for users.
 
 use crate::{Error, Result};
 

@@ -32,7 +32,7 @@ impl Engine {
     /// let pending = engine.queue().direction(&votes, &DirectionOptions::default())?;
     /// // ... other work, or more jobs ...
     /// let found = pending.wait()?;
-    /// # assert!(found.best().unwrap().direction[1] > 0.99);
+    /// assert!(found.best().unwrap().direction[1] > 0.99);
     /// # Ok::<(), Error>(())
     /// ```
     pub fn queue(&mut self) -> Queue<'_, 'static> {

@@ -36,7 +36,7 @@ class PlaneOptions(TypedDict, total=False):
     """The keywords of `Engine.plane`.
 
     classic       True or a `Classic` votes for the normal by CPPF's method
-    pairs         The number of random pairs that vote; 10,000 by default
+    subsample     The number of random pairs that vote, or "all" for one a point; 10,000 by default
     seed          Chooses them; 0 by default
     top           The most planes to return; 1 by default, and never more than 32
     near, within  Looks only for normals within this many radians of this direction or its opposite
@@ -44,7 +44,7 @@ class PlaneOptions(TypedDict, total=False):
     """
 
     classic: bool | Classic | None
-    pairs: SupportsIndex | None
+    subsample: SupportsIndex | Literal["all"] | None
     seed: SupportsIndex | None
     top: SupportsIndex | None
     near: Array | None

@@ -1,4 +1,7 @@
-"""What jobs return. Vectors and matrices are NumPy arrays of float64, and large outputs are `Buffer`s."""
+"""What jobs return. Vectors and matrices are NumPy arrays of float64, and large outputs are `Buffer`s.
+
+Their fields are keywords, so that a later release can add one.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ from ._record import Floats, Record
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Found(Record, Generic[T]):
     """A job's answers, best first. It is empty, and false, when there was no consensus.
 
@@ -35,11 +38,14 @@ class Found(Record, Generic[T]):
     def __len__(self) -> int:
         return len(self.results)
 
+    def __getitem__(self, index: int) -> T:
+        return self.results[index]
+
     def __iter__(self) -> Iterator[T]:
         return iter(self.results)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Mode(Record):
     """A direction that the votes agree on.
 
@@ -57,7 +63,7 @@ class Mode(Record):
     ambiguous: bool
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Plane(Record):
     """The plane `normal @ x + offset = 0`.
 
@@ -80,7 +86,7 @@ class Plane(Record):
     ambiguous: bool
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Rotation(Record):
     """A rotation with `target ≈ rotation @ source`.
 
@@ -103,7 +109,7 @@ class Rotation(Record):
     ambiguous: bool
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Pose(Record):
     """Where an object is: `x_camera = scale * rotation @ x_object + translation`.
 
@@ -156,7 +162,7 @@ class Pose(Record):
         return pose_forms(self)["nocs_scales"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PoseErrors(Record):
     """The angle and the distance between two poses; and BOP's ADD, ADD-S and MSSD."""
 
@@ -167,7 +173,7 @@ class PoseErrors(Record):
     mssd: float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Picked(Record):
     """Some of a scene's points, and where each came from: its row, or its pixel as row * columns + column."""
 
@@ -175,7 +181,7 @@ class Picked(Record):
     rows: Buffer
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CentreGrid(Record):
     """The classic chain's votes for the centre, `[x, y, z]`; where its first cell lies, and its highest."""
 
@@ -184,7 +190,7 @@ class CentreGrid(Record):
     best: Floats | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Kept(Record):
     """The pairs that voted for a centre: their rows, their indices and their nine plain values."""
 
@@ -193,7 +199,7 @@ class Kept(Record):
     values: Buffer
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SignsAndSize(Record):
     """For up and for right, evidence that is negative if the opposite is favoured; and the box's sides."""
 
@@ -201,10 +207,10 @@ class SignsAndSize(Record):
     size: Floats | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Cloud(Record):
     """What a file held: `[n, 3]` points, and `[n, 3]` normals and `[k, 3]` triangles if it has them."""
 
     points: NDArray[Any]
     normals: NDArray[Any] | None
-    triangles: NDArray[np.uint32] | None
+    triangles: NDArray[np.int32] | None

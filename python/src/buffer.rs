@@ -31,6 +31,8 @@ pub struct Buffer {
     device: Device,
     /// Its bytes are exported as booleans.
     is_boolean: bool,
+    /// The storage's, or int32 for indices.
+    dtype: DType,
 }
 
 impl Buffer {
@@ -38,11 +40,22 @@ impl Buffer {
         let host = buffer.host_address().map(|address| address as u64);
         let address = host.or(buffer.device_address()).unwrap_or(0);
         let device = host.map_or(device, |_| Device::Cpu);
-        Self { storage: Arc::new(buffer), address, device, is_boolean: false }
+        Self {
+            dtype: buffer.dtype(),
+            storage: Arc::new(buffer),
+            address,
+            device,
+            is_boolean: false,
+        }
     }
 
     pub fn boolean(self, is_boolean: bool) -> Self {
         Self { is_boolean: is_boolean && self.storage.dtype() == DType::U8, ..self }
+    }
+
+    /// Shows `u32` as int32. Every index is below 2³¹, and the filler `u32::MAX` becomes −1.
+    pub fn indices(self) -> Self {
+        Self { dtype: if self.dtype == DType::U32 { DType::I32 } else { self.dtype }, ..self }
     }
 
     /// Keeps bfloat16, which a way through NumPy would not.
@@ -60,7 +73,7 @@ impl Buffer {
     pub fn contents(&self) -> (u64, DType, &[usize]) {
         let shape = self.storage.shape();
         // Both protocols want a null pointer for an empty array.
-        (if shape.contains(&0) { 0 } else { self.address }, self.storage.dtype(), shape)
+        (if shape.contains(&0) { 0 } else { self.address }, self.dtype, shape)
     }
 
     pub fn is_on_host(&self) -> bool {
@@ -137,7 +150,7 @@ impl Buffer {
     /// The element type's name, such as "float32".
     #[getter]
     fn dtype(&self) -> &'static str {
-        if self.is_boolean { "bool" } else { dtypes::name(self.storage.dtype()) }
+        if self.is_boolean { "bool" } else { dtypes::name(self.dtype) }
     }
 
     /// "cpu" or "cuda:N".
@@ -149,7 +162,8 @@ impl Buffer {
     /// A copy on the host. bfloat16 becomes float32.
     fn numpy<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
         let array = to_numpy(py, &self.storage)?;
-        Ok(if self.is_boolean { array.call_method1("view", ("bool",))? } else { array })
+        let is_recast = self.is_boolean || self.dtype != self.storage.dtype();
+        Ok(if is_recast { array.call_method1("view", (self.dtype(),))? } else { array })
     }
 
     #[pyo3(signature = (dtype=None, copy=None))]

@@ -96,11 +96,8 @@ impl Engine {
     #[pyo3(signature = (device=None), text_signature = "(device='auto')")]
     fn new(py: Python, device: Option<&Object>) -> Result<Self> {
         let choice = device.map(choice).transpose()?.flatten();
-        let engine = py.detach(|| match choice {
-            None => rotvote::Engine::auto(),
-            Some(Device::Cuda(ordinal)) => rotvote::Engine::cuda(ordinal),
-            Some(_) => Ok(rotvote::Engine::cpu()),
-        })?;
+        let engine =
+            py.detach(|| choice.map_or_else(rotvote::Engine::auto, rotvote::Engine::open))?;
         let consumer = match (engine.device(), engine.stream()) {
             (Device::Cuda(ordinal), Some(stream)) => Some((ordinal, stream.as_raw())),
             _ => None,

@@ -11,19 +11,25 @@ use crate::error::Result;
 use crate::exit::Call;
 use crate::models::{Model, Network};
 use crate::options::{Keywords, Options};
-use crate::results::Output;
+use crate::results::{Output, record};
 use crate::values::value;
 use crate::{Object, class};
 
 /// Reads a cloud or a mesh: PLY, PCD, OBJ, STL, NPY, KITTI .bin or a table. Units are not converted.
 #[pyfunction]
-pub fn read_cloud(py: Python<'_>, path: PathBuf) -> Result<Object<'_>> {
+pub fn read_cloud<'py>(py: Python<'py>, path: PathBuf) -> Result<Object<'py>> {
     let _call = Call::default();
     let cloud = py.detach(|| io::read_cloud(path))?;
     let optional = |array: &Option<_>| array.as_ref().map(|array| to_numpy(py, array)).transpose();
-    let arrays =
-        (to_numpy(py, &cloud.points)?, optional(&cloud.normals)?, optional(&cloud.triangles)?);
-    Ok(class!(py, "Cloud")?.call1(arrays)?)
+    let signed = |indices: Object<'py>| indices.call_method1("view", ("int32",));
+    record!(
+        py,
+        Cloud {
+            points: to_numpy(py, &cloud.points)?,
+            normals: optional(&cloud.normals)?,
+            triangles: optional(&cloud.triangles)?.map(signed).transpose()?
+        }
+    )
 }
 
 /// Reads a depth image, a 16-bit PNG or an NPY file, in its own unit and element type.

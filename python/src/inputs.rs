@@ -4,21 +4,33 @@ use pyo3::prelude::*;
 use rotvote::{Coordinates, Depth, Matches, PairVotes, Predictions, Scene, View};
 
 use crate::arrays::Arrays;
+use crate::buffer::is_boolean;
 use crate::error::{Result, input, shown};
 use crate::values::{Intrinsics, field, value};
 use crate::{Object, class};
 
+/// `None` unless `given` holds booleans. Its own library converts them where they lie, if it has arithmetic.
+fn floats_of_mask<'py>(given: &Object<'py>) -> PyResult<Option<Object<'py>>> {
+    let on_host = || given.py().import("numpy")?.call_method1("asarray", (given,));
+    let has_arithmetic = given.hasattr("dtype")? && given.hasattr("__mul__")?;
+    let array = if has_arithmetic { given.clone() } else { on_host()? };
+    is_boolean(&array).then(|| array.mul(1.0)).transpose()
+}
+
 impl Arrays {
-    fn weighted<'a, T>(
+    /// Booleans are weights of 0 and 1.
+    fn weighted<'a, T: Copy>(
         &'a self,
         votes: T,
         weights: Option<&Object>,
-        set: impl FnOnce(T, View<'a>) -> rotvote::Result<T>,
+        set: impl Fn(T, View<'a>) -> rotvote::Result<T>,
     ) -> Result<T> {
-        match self.optional("weights", weights)? {
-            Some(weights) => Ok(set(votes, weights)?),
-            None => Ok(votes),
-        }
+        let Some(given) = weights.filter(|given| !given.is_none()) else { return Ok(votes) };
+        // Asking for the element type is slow, so that waits for a refusal.
+        set(votes, self.view("weights", given)?).or_else(|refusal| match floats_of_mask(given)? {
+            Some(floats) => Ok(set(votes, self.view("weights", &floats)?)?),
+            None => Err(refusal.into()),
+        })
     }
 
     pub fn votes(
@@ -65,7 +77,7 @@ impl Arrays {
     ) -> Result<Coordinates<'_>> {
         let (points, coords) = (self.view("points", points)?, self.view("coords", coords)?);
         let coordinates = match self.optional("pairs", pairs)? {
-            Some(pairs) => Coordinates::of_pairs(points, pairs, coords)?,
+            Some(pairs) => Coordinates::from_pairs(points, pairs, coords)?,
             None => Coordinates::new(points, coords)?,
         };
         self.weighted(coordinates, weights, Coordinates::weights)

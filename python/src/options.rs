@@ -4,8 +4,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rotvote::{
-    AlignOptions, Category, Classic, DirectionOptions, LocateOptions, ModelOptions, PlaneOptions,
-    PoseOptions, RotationOptions, Sphere, Symmetries,
+    AlignOptions, Category, Classic, DetectOptions, DirectionOptions, LocateOptions, ModelOptions,
+    PlaneOptions, PoseOptions, RotationOptions, Sphere, Symmetries,
 };
 
 use crate::arrays::Arrays;
@@ -67,9 +67,10 @@ macro_rules! options {
 
 options! {
     DirectionOptions: classic subsample seed top near within axial noise equal_mass;
-    PlaneOptions: classic pairs seed top near within band;
+    PlaneOptions: classic subsample seed top near within band;
     RotationOptions: subsample seed top noise;
-    PoseOptions: classic pairs subsample seed top;
+    PoseOptions: classic subsample seed top;
+    DetectOptions: classic pairs subsample seed top;
     AlignOptions: scale subsample seed top;
     LocateOptions: top least_score single_view previous;
     ModelOptions: unit symmetries;

@@ -1,9 +1,9 @@
 //! The library's results as the classes of `rotvote/_results.py`, and back where a job takes one.
 
 use numpy::{PyArray1, PyArrayMethods};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
-use pyo3::{IntoPyObjectExt, intern};
 use rotvote::{
     Category, CentreGrid, Device, Found, Kept, Mode, Picked, Plane, Pose, PoseErrors, Rotation,
     SignsAndSize, Symmetries,
@@ -58,6 +58,15 @@ impl Output for Mask {
     }
 }
 
+/// Rows of another array, as `u32`. They are exported as int32, which every library can index with.
+pub struct Indices(pub rotvote::Buffer);
+
+impl Output for Indices {
+    fn convert(self, py: Python<'_>, device: Device) -> Result<Object<'_>> {
+        Ok(Buffer::on(device, self.0).indices().into_bound_py_any(py)?)
+    }
+}
+
 impl<T: Output> Output for Option<T> {
     fn convert(self, py: Python<'_>, device: Device) -> Result<Object<'_>> {
         self.map_or_else(|| Ok(py.None().into_bound(py)), |value| value.convert(py, device))
@@ -67,11 +76,12 @@ impl<T: Output> Output for Option<T> {
 /// An instance of the Python class with these keywords.
 macro_rules! record {
     ($py:ident, $class:ident { $($field:ident: $value:expr),* }) => {{
-        let fields = PyDict::new($py);
-        $(fields.set_item(intern!($py, stringify!($field)), $value)?;)*
+        let fields = pyo3::types::PyDict::new($py);
+        $(fields.set_item(pyo3::intern!($py, stringify!($field)), $value)?;)*
         Ok(class!($py, stringify!($class))?.call((), Some(&fields))?)
     }};
 }
+pub(crate) use record;
 
 /// Sets these fields of a struct from the attributes of the same names.
 macro_rules! fill {
@@ -81,11 +91,12 @@ macro_rules! fill {
 }
 pub(crate) use fill;
 
+/// `field(Wrapper)` converts as that type does, and `as` adds the way back.
 macro_rules! records {
-    ($($type:ident { $($field:ident)* } $(as $expected:literal)?;)*) => {$(
+    ($($type:ident { $($field:ident $(($wrapper:ident))?)* } $(as $expected:literal)?;)*) => {$(
         impl Output for $type {
             fn convert(self, py: Python<'_>, device: Device) -> Result<Object<'_>> {
-                record!(py, $type { $($field: self.$field.convert(py, device)?),* })
+                record!(py, $type { $($field: $($wrapper)?(self.$field).convert(py, device)?),* })
             }
         }
         records!(@back $type { $($field)* } $($expected)?);
@@ -114,9 +125,9 @@ records! {
         translation_standard_error free_axis ambiguous
     } as "a Pose";
     PoseErrors { rotation translation add add_s mssd };
-    Picked { points rows };
+    Picked { points rows(Indices) };
     CentreGrid { votes corner best };
-    Kept { rows pairs values };
+    Kept { rows(Indices) pairs(Indices) values };
     SignsAndSize { evidence size };
     Category {
         res vote_range scale_mean tr_num_bins rot_num_bins knn regress_right up_sym right_sym z_right

@@ -13,7 +13,7 @@ use crate::buffer::{Buffer, is_boolean};
 use crate::engine::Engine;
 use crate::error::{Result, out_of_memory};
 use crate::options::{Keywords, Options};
-use crate::results::Mask;
+use crate::results::{Indices, Mask};
 use crate::values::{Value, value};
 
 /// The directions that classic voting counts for, in the order of their counts, as `[n, 3]`.
@@ -55,7 +55,7 @@ impl Engine {
     ) -> Result<Object<'py>> {
         let (py, n, keep, seed) =
             (n.py(), value("n", n)?, value("keep", keep)?, or_zero("seed", seed)?);
-        self.run(py, |engine| engine.randperm(n, keep, seed))
+        self.run(py, |engine| engine.randperm(n, keep, seed).map(Indices))
     }
 
     /// The rows of `array` that a job with this `subsample` and `seed` draws.
@@ -116,11 +116,11 @@ impl Engine {
         self.run(points.py(), |engine| engine.thin(cloud, voxel))
     }
 
-    /// The rows of each point's `k` nearest points, itself included. 2**32 - 1 fills what is left.
+    /// The rows of each point's `k` nearest points, itself included. -1 fills what is left.
     fn neighbours<'py>(&self, points: &Object<'py>, k: &Object) -> Result<Object<'py>> {
         let (arrays, k) = (self.arrays(), value("k", k)?);
         let cloud = arrays.view("points", points)?;
-        self.run(points.py(), |engine| engine.neighbours(cloud, k))
+        self.run(points.py(), |engine| engine.neighbours(cloud, k).map(Indices))
     }
 
     /// Each point's unit normal from its `k` neighbours, facing `viewpoint`, by default the origin.
@@ -147,7 +147,7 @@ impl Engine {
     ) -> Result<Object<'py>> {
         let (rows, count, seed) =
             (value("points", points)?, value("count", count)?, or_zero("seed", seed)?);
-        self.run(points.py(), |engine| engine.random_pairs(rows, count, seed))
+        self.run(points.py(), |engine| engine.random_pairs(rows, count, seed).map(Indices))
     }
 
     /// What `network` says of each pair: the `outputs` of `pose`.

@@ -120,7 +120,7 @@ def test_inputs_are_let_go(library):
 
 def test_a_host_buffer_exports_in_place_and_outlives_its_engine():
     buffer = rotvote.Engine("cpu").random_pairs(10, 6)
-    assert (buffer.shape, buffer.dtype, buffer.device, len(buffer)) == ((6, 2), "uint32", "cpu", 6)
+    assert (buffer.shape, buffer.dtype, buffer.device, len(buffer)) == ((6, 2), "int32", "cpu", 6)
     assert not hasattr(buffer, "__cuda_array_interface__")
     copy, shared, legacy = buffer.numpy(), np.from_dlpack(buffer), np.from_dlpack(OldDlpack(buffer))
     assert np.shares_memory(shared, legacy) and not np.shares_memory(shared, copy)
@@ -139,6 +139,32 @@ def test_masks_are_booleans(library):
         assert copy.dtype == "bool"
         assert_array_equal(points[copy.numpy()], expected)
     assert engine.upload(mask.numpy().view(np.uint8)).dtype == "uint8"
+
+
+def test_booleans_are_weights(library):
+    (engine, place), (source, target) = library, scenes.matches()
+    buffer = engine.rotation_inliers(source, target, rotation=engine.rotation(source, target).best)
+    mask = buffer.numpy()
+    expected = engine.rotation(source, target, mask.astype(np.float32))
+    assert expected.best and expected.skipped == (~mask).sum() > 600
+    for weights in (place(mask), buffer, mask.tolist()):
+        assert engine.rotation(source, target, weights) == expected
+    with pytest.raises(rotvote.InputError, match="weights: 999 rows"):
+        engine.rotation(source, target, place(mask[1:]))
+    with pytest.raises(rotvote.InputError, match="weights: elements of type u8"):
+        engine.rotation(source, target, place(mask.view(np.uint8)))
+
+
+def test_indices_are_int32(engine, tmp_path):
+    points, inputs = scenes.floor(), (*scenes.predictions(), scenes.CATEGORY)
+    kept = engine.back_vote(*inputs, centre=scenes.SHIFT)
+    few = engine.neighbours(points[:2], 3)
+    for rows in (engine.randperm(9, 9), engine.thin(points, 0.5).rows, kept.rows, kept.pairs, few):
+        assert rows.dtype == rows.numpy().dtype == pickle.loads(pickle.dumps(rows)).dtype == "int32"
+    assert few.numpy().tolist() == [[0, 1, -1], [1, 0, -1]]
+    (tmp_path / "face.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 3 1 2\n")
+    triangles = rotvote.io.read_cloud(tmp_path / "face.obj").triangles
+    assert triangles.dtype == "int32" and triangles.tolist() == [[2, 0, 1]]
 
 
 @pytest.mark.gpu
@@ -186,7 +212,7 @@ def test_a_device_buffer_exports_in_place(gpu):
     short = tensors[0].bfloat16()
     on_host = torch.from_dlpack(gpu.upload(short).__dlpack__(dl_device=(1, 0)))
     assert on_host.dtype == torch.bfloat16 and on_host.equal(short.cpu())
-    assert torch.from_dlpack(gpu.randperm(9, 9)).long().sum() == 36
+    assert torch.arange(9, device="cuda")[torch.from_dlpack(gpu.randperm(9, 9))].sum() == 36
 
 
 @pytest.mark.gpu

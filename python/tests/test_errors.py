@@ -220,7 +220,9 @@ def test_files(tmp_path):
         rotvote.io.read_cloud(path)
     assert isinstance(caught.value, rotvote.FileError) and caught.value.path == path
     rotvote.io.write_ply(path, scenes.floor(), normals=-scenes.floor(), labels=np.ones(3000, bool))
-    assert rotvote.io.read_cloud(str(path)) == rotvote.Cloud(scenes.floor(), -scenes.floor(), None)
+    assert rotvote.io.read_cloud(str(path)) == rotvote.Cloud(
+        points=scenes.floor(), normals=-scenes.floor(), triangles=None
+    )
     path.write_bytes(path.read_bytes()[:999])
     with pytest.raises(rotvote.FileError, match="cloud.ply"):
         rotvote.io.read_cloud(path)

@@ -181,7 +181,8 @@ def test_neighbours_and_normals(engine):
 def test_keywords_reach_the_job(engine):
     (points, pairs, angles), other = scenes.votes(), np.array([1.0, 0, 0])
     both = (points, np.concatenate([pairs, pairs]), np.concatenate([angles, scenes.votes(direction=other)[2]]))
-    assert len(engine.direction(*both, top=2)) == 2
+    two = engine.direction(*both, top=2)
+    assert len(two) == 2 and [two[0], two[-1]] == two.results
     for wanted in (UP, other):
         assert degrees(engine.direction(*both, near=wanted, within=0.3).best.direction, wanted) < 0.2
     assert degrees(engine.direction(points, pairs, np.pi - angles, axial=True).best.direction, UP) < 0.2
@@ -190,7 +191,9 @@ def test_keywords_reach_the_job(engine):
     assert engine.direction(points, pairs, angles, noise=0.05) != usual != engine.direction(*both, equal_mass=True)
     assert engine.direction(points, pairs, angles, **dict.fromkeys(rotvote.DirectionOptions.__annotations__)) == usual
     assert degrees(engine.direction(points[pairs[:, 0]] - points[pairs[:, 1]], None, angles).best.direction, UP) < 0.1
-    assert engine.plane(scenes.floor(), band=0.02, pairs=3000).best.band == pytest.approx(0.02)
+    assert engine.plane(scenes.floor(), band=0.02, subsample=3000).best.band == pytest.approx(0.02)
+    clouds = [scenes.floor(), np.tile(scenes.floor(), (4, 1))]
+    assert [found.drawn for found in engine.plane_batch(clouds, subsample="all")] == [10_000, 12_000]
 
 
 def test_typed_keywords_are_the_accepted_ones(cpu):
@@ -198,6 +201,7 @@ def test_typed_keywords_are_the_accepted_ones(cpu):
         (cpu.direction, 3, rotvote.DirectionOptions),
         (cpu.plane, 1, rotvote.PlaneOptions),
         (cpu.rotation, 2, rotvote.RotationOptions),
+        (cpu.pose, 5, rotvote.PoseOptions),
         (cpu.align, 2, rotvote.AlignOptions),
         (cpu.detect, 2, rotvote.DetectOptions),
         (cpu.locate, 2, rotvote.LocateOptions),

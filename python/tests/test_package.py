@@ -75,7 +75,7 @@ def test_reprs_are_short_and_telling(cpu, model):
         r"Found\(results=\[Mode\(direction=\[0\.\d{1,6}, .*\)\], drawn=4000, skipped=0, counts=<uint32 \[480\]>\)",
         repr(found),
     )
-    assert repr(cpu.randperm(5, 5)) == "Buffer(shape=(5,), dtype='uint32', device='cpu')"
+    assert repr(cpu.randperm(5, 5)) == "Buffer(shape=(5,), dtype='int32', device='cpu')"
     assert repr(cpu).startswith("<rotvote.Engine on cpu") and "0.1000 × 0.0600 × 0.0600 m" in repr(model)
 
 

@@ -46,7 +46,7 @@ impl<'a> Coordinates<'a> {
 
     /// Coordinates for both ends of each of `[m, 2]` pairs, as CPPF++ predicts them: `[m, 2, 3]`,
     /// `[m, 6]` or `[2 m, 3]`. Each end is a vote.
-    pub fn of_pairs(
+    pub fn from_pairs(
         points: impl Into<View<'a>>,
         pairs: impl Into<View<'a>>,
         coords: impl Into<View<'a>>,

@@ -108,6 +108,7 @@ impl<'a> View<'a> {
     /// // Positions out of rows of x, y, z and intensity.
     /// let scan = vec![0.0f32; 100 * 4];
     /// let points = rotvote::View::from(&scan).strided(0, &[100, 3], &[4, 1])?;
+    /// assert_eq!(rotvote::Engine::cpu().upload(points)?.shape(), [100, 3]);
     /// # Ok::<(), rotvote::Error>(())
     /// ```
     pub fn strided(self, offset: usize, shape: &[usize], strides: &[isize]) -> Result<Self> {

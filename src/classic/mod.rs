@@ -177,7 +177,7 @@ impl Engine {
     /// let angles = engine.subsample(&angles, 10_000, 0)?;
     /// let candidates = engine.candidates(&PairVotes::new(&points, &pairs, &angles)?, 72)?;
     /// let counts = engine.sphere_counts(&candidates, &Sphere::default(), 1.5f64.to_radians())?;
-    /// # assert_eq!(counts.to_vec::<u32>()?[0], 72);
+    /// assert_eq!(counts.to_vec::<u32>()?[0], 72);
     /// # Ok::<(), Error>(())
     /// ```
     pub fn candidates(&mut self, votes: &PairVotes, steps: usize) -> Result<Buffer> {

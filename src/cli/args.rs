@@ -18,7 +18,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a job on the GPU and check its answer, or say what stands in the way
+    /// Run every job on the GPU and check its answer, or say what stands in the way
     Doctor(Output),
     /// Count the points of a cloud or mesh, and print their bounds
     Info(crate::cli::info::Info),
@@ -37,7 +37,7 @@ pub enum Command {
 }
 
 impl Args {
-    /// Like `parse`, and it also exits if a flag does not go with the method.
+    /// Like `try_parse_from`, and it is also an error if a flag does not go with the method.
     pub fn checked(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
         let args = Self::try_parse_from(words)?;
         let conflict = |message| Err(Self::command().error(ErrorKind::ArgumentConflict, message));
@@ -62,6 +62,12 @@ impl Args {
             Command::Rotation(args) => (&args.voting, Vec::new(), vec![("rotation", true)]),
             Command::Pose(args) if args.classic.counts.is_some() => {
                 return conflict("--counts is for direction and plane".into());
+            }
+            Command::Pose(args)
+                if args.model.is_some()
+                    && args.voting.subsample.is_some_and(|n| n != usize::MAX) =>
+            {
+                return conflict("--model draws nothing, so --subsample can only be all".into());
             }
             Command::Pose(args) => (
                 &args.voting,
@@ -157,7 +163,7 @@ pub struct Rotation {
 #[command(group = ArgGroup::new("votes").required(true))]
 pub struct Pose {
     /// The object's mesh (PLY, OBJ or STL) or cloud, or a model that `prepare` saved
-    #[arg(long, value_name = "MESH", group = "votes", conflicts_with_all = ["pairs", "pair_count", "normals", "config", "rigid", "scale", "weights", "inliers", "subsample"])]
+    #[arg(long, value_name = "MESH", group = "votes", conflicts_with_all = ["pairs", "pair_count", "normals", "config", "rigid", "scale", "weights", "inliers"])]
     pub model: Option<PathBuf>,
     /// A CPPF checkpoint folder, with .hydra/config.yaml
     #[arg(long, value_name = "DIR", group = "votes", conflicts_with_all = ["pairs", "normals", "config", "rigid", "scale", "weights", "inliers"])]
@@ -264,7 +270,7 @@ pub struct Voting {
     /// The most results to print
     #[arg(long, value_name = "K", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub top: u32,
-    /// How many votes count; for a plane, `all` is a pair for each point [default: 10000; --coords: 32768; rotation: all]
+    /// How many votes count; for a plane, `all` is a pair for each point [default: 10000; --coords: 32768; rotation and --model: all]
     #[arg(long, value_name = "N|all", value_parser = subsample)]
     pub subsample: Option<usize>,
     /// Chooses the votes

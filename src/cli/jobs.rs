@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use crate::Device;
 use crate::io::{read_cloud, read_npy, write_npy};
 use crate::{
     Buffer, Classic, DirectionOptions, Engine, Found, Matches, PairVotes, PlaneOptions, Result,
@@ -93,9 +92,7 @@ pub fn plane(args: &args::Plane) -> Result<Outcome> {
     let rows = points.shape()[0];
 
     let mut options = PlaneOptions::default().seed(voting.seed).top(voting.top as usize);
-    let pairs =
-        voting.subsample.map(|pairs| if pairs == usize::MAX { rows.max(10_000) } else { pairs });
-    options = given(options, pairs, PlaneOptions::pairs);
+    options = given(options, voting.subsample, PlaneOptions::subsample);
     options = given(options, args.band, PlaneOptions::band);
     options =
         given(options, args.prior.near, |options, near| options.near(near, args.prior.within));
@@ -149,8 +146,7 @@ pub fn given<O, T>(options: O, value: Option<T>, set: impl FnOnce(O, T) -> O) ->
 pub fn open(choice: DeviceChoice) -> Result<Engine> {
     let engine = match choice {
         DeviceChoice::Auto => Engine::auto()?,
-        DeviceChoice::Only(Device::Cpu) => Engine::cpu(),
-        DeviceChoice::Only(Device::Cuda(ordinal)) => Engine::cuda(ordinal)?,
+        DeviceChoice::Only(device) => Engine::open(device)?,
     };
     if let Some(reason) = engine.fallback_reason() {
         tell(&format!("note: using the CPU, because {reason}"));

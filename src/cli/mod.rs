@@ -1,4 +1,4 @@
-//! The `rotvote` command, which the binary and the Python package both run.
+//! The `rotvote` command as a function, which the binary and the Python package both call.
 
 mod args;
 mod bop;
@@ -45,8 +45,17 @@ fn dispatch(command: &Command) -> Fallible<Outcome> {
     })
 }
 
-/// Runs the command line, whose first word is the program's name, and returns the exit status.
-pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
+/// Runs the command line, whose first word is the program's name, and returns the exit status: 0 when done, 1 for
+/// an error, 2 for misuse and 3 for no consensus. It prints as the command does, and never ends the process.
+///
+/// ```
+/// assert_eq!(rotvote::cli::run(["rotvote", "--version"]), 0);
+/// ```
+pub fn run(words: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    run_words(words.into_iter().map(Into::into).collect())
+}
+
+fn run_words(words: Vec<OsString>) -> u8 {
     let args = match Args::checked(words) {
         Ok(args) => args,
         Err(usage) => {

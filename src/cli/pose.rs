@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::io::{read_config, read_network, read_npy};
 use crate::{
-    AlignOptions, Buffer, Category, Coordinates, DType, Engine, Found, Pose, PoseOptions,
-    Predictions, Result, View,
+    AlignOptions, Buffer, Category, Coordinates, DType, DetectOptions, Engine, Found, Pose,
+    PoseOptions, Predictions, Result, View,
 };
 
 use crate::cli::args::{self, Voting};
@@ -41,7 +41,7 @@ impl Arrays {
             ));
         }
         let votes = match pairs {
-            Some(pairs) => Coordinates::of_pairs(points, pairs, values),
+            Some(pairs) => Coordinates::from_pairs(points, pairs, values),
             None => Coordinates::new(points, values),
         }?;
         let options = given(
@@ -79,8 +79,15 @@ fn pose_options(args: &args::Pose) -> Result<PoseOptions> {
         subsample,
         PoseOptions::subsample,
     );
-    let options = given(options, args.pair_count.map(|pairs| pairs as usize), PoseOptions::pairs);
     Ok(given(options, classic(&args.voting, &args.classic)?, PoseOptions::classic))
+}
+
+fn detect_options(args: &args::Pose) -> Result<DetectOptions> {
+    let Voting { seed, top, subsample, .. } = args.voting;
+    let options = DetectOptions::default().seed(seed).top(top as usize);
+    let options = given(options, subsample, DetectOptions::subsample);
+    let options = given(options, args.pair_count.map(|pairs| pairs as usize), DetectOptions::pairs);
+    Ok(given(options, classic(&args.voting, &args.classic)?, DetectOptions::classic))
 }
 
 pub fn plot(args: &args::Pose, sensed: &Sensed, poses: &[Pose]) -> Result<()> {
@@ -103,7 +110,7 @@ pub fn run(args: &args::Pose) -> Fallible<Outcome> {
 }
 
 fn with_network(args: &args::Pose, sensed: &Sensed, folder: &Path) -> Result<Outcome> {
-    let (network, options) = (read_network(folder)?, pose_options(args)?);
+    let (network, options) = (read_network(folder)?, detect_options(args)?);
     let engine = &mut open(args.voting.output.device)?;
     let resident = sensed.upload(engine)?;
     let scene = resident.scene()?;

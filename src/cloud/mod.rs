@@ -78,6 +78,13 @@ impl Engine {
 
     /// The first point of each voxel. Voxels are cubes of this side, one of which has a corner at the
     /// origin. Rows that are not finite are dropped.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// let points = [[0.01f32, 0.0, 0.0], [0.02, 0.0, 0.0], [0.13, 0.0, 0.0]];
+    /// assert_eq!(Engine::auto()?.thin(&points, 0.1)?.rows.to_vec::<u32>()?, [0, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn thin<'a>(&mut self, points: impl Into<View<'a>>, voxel: f64) -> Result<Picked> {
         limits::check_length("voxel", voxel)?;
         self.sift(&Scene::cloud(points)?, voxel)
@@ -87,6 +94,13 @@ impl Engine {
     ///
     /// They are in the order of their squared distance in `f32`, and ties go to the lower row. A row that is
     /// not finite has no neighbours and is nobody's. `u32::MAX` fills the places that are left.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// let points = [[0.0f32, 0.0, 0.0], [3.0, 0.0, 0.0], [1.0, 0.0, 0.0]];
+    /// assert_eq!(Engine::auto()?.neighbours(&points, 2)?.to_vec::<[u32; 2]>()?, [[0, 2], [1, 2], [2, 0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn neighbours<'a>(&mut self, points: impl Into<View<'a>>, k: usize) -> Result<Buffer> {
         self.survey(points.into(), k, None).map(|[neighbours, _]| neighbours)
     }
@@ -94,6 +108,14 @@ impl Engine {
     /// Each point's unit normal, from the scatter of its `k` [neighbours](Engine::neighbours) and turned to
     /// face `viewpoint`, as `f32` in the shape `[n, 3]`. It is zero for a row that is not finite, and where
     /// the neighbours lie on one line.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// let wall = [[0.0f32, 0.0, 2.0], [1.0, 0.0, 2.0], [0.0, 1.0, 2.0], [1.0, 1.0, 2.0]];
+    /// let normals = Engine::auto()?.normals(&wall, 4, [0.0; 3])?.to_vec::<[f32; 3]>()?;
+    /// assert!(normals.iter().all(|normal| normal[2] < -0.999_99));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn normals<'a>(
         &mut self,
         points: impl Into<View<'a>>,
@@ -106,6 +128,13 @@ impl Engine {
 
     /// `count` random pairs of two different rows of a cloud of `points` rows, as `u32` in the shape
     /// `[count, 2]`.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// let pairs = Engine::auto()?.random_pairs(10, 50, 0)?.to_vec::<[u32; 2]>()?;
+    /// assert!(pairs.len() == 50 && pairs.iter().all(|&[i, j]| i != j && i.max(j) < 10));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn random_pairs(&mut self, points: usize, count: usize, seed: u64) -> Result<Buffer> {
         let points = limits::check("points", points, "points", limits::ROWS)?;
         let (count, key) = (limits::check("count", count, "pairs", limits::ROWS)?, Key::new(seed));

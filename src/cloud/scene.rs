@@ -38,9 +38,10 @@ fn image<'a>(argument: &'static str, view: View<'a>, kind: Kind) -> Result<Matri
         [_, _, 1] => view.without_last_axis(),
         [_, _] | [1, _, _] => view,
         ref shape => {
+            let advice = if shape.len() == 1 { ". Reshape it" } else { "" };
             return Err(Error::input(
                 argument,
-                format!("shape {shape:?}; expected [rows, columns]"),
+                format!("shape {shape:?}; expected [rows, columns]{advice}"),
             ));
         }
     };
@@ -51,6 +52,15 @@ fn image<'a>(argument: &'static str, view: View<'a>, kind: Kind) -> Result<Matri
 impl<'a> Depth<'a> {
     /// `depth` is `[rows, columns]`: integers of at least 16 bits, in millimetres unless [`Depth::unit`]
     /// says otherwise, or floats in metres. `intrinsics` are `[fx, fy, cx, cy]` in pixels.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// // A camera's flat buffer needs its shape.
+    /// let (pixels, rows, columns) = (vec![1500u16; 48 * 64], 48, 64);
+    /// let depth = Depth::new(View::from(&pixels).reshape(&[rows, columns])?, [60.0, 60.0, 31.5, 23.5])?;
+    /// assert_eq!(Engine::auto()?.back_project(&depth)?.points.shape(), [48 * 64, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn new(depth: impl Into<View<'a>>, intrinsics: [f64; 4]) -> Result<Self> {
         let (view, [fx, fy, ..]) = (depth.into(), intrinsics);
         if matches!(view.dtype, DType::U8 | DType::I8) {
@@ -121,7 +131,8 @@ impl<'a> Depth<'a> {
     }
 }
 
-/// The points in which to look for an object: a cloud, or a [`Depth`] image, which converts into one.
+/// The points in which to look for an object: a [cloud](Scene::cloud) or a [`Depth`] image. A job that takes a
+/// scene takes `&depth` too.
 #[derive(Clone, Copy, Debug)]
 pub struct Scene<'a> {
     pub(super) source: Depth<'a>,

@@ -103,6 +103,18 @@ impl Engine {
     /// The directions that the votes agree on, best first; none if nothing stands out from chance.
     ///
     /// On a GPU every stage runs there, and only the answer comes back.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// // The normals of walls are at right angles to up. Every third is of something else.
+    /// let normal = |k: i32| [f64::from(k).cos(), f64::from(k).sin(), if k % 3 == 0 { f64::from(k * k).sin() } else { 0.0 }];
+    /// let (normals, angles): (Vec<_>, _) = ((0..300).map(normal).collect(), [90f64.to_radians(); 300]);
+    /// let options = DirectionOptions::default().near([0.0, 0.2, 1.0], 30f64.to_radians());
+    /// let found = Engine::auto()?.direction(&PairVotes::from_axes(&normals, &angles)?, &options)?;
+    /// let up = found.best().expect("two thirds agree");
+    /// assert!(up.direction[2] > 0.999_999 && up.support > 0.6);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn direction(
         &mut self,
         votes: &PairVotes,
@@ -113,6 +125,18 @@ impl Engine {
 
     /// [`Engine::direction`] for many objects at once. Each item is what the single call would
     /// return, so bad input fails only its own item; bad options or a device failure fail the call.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// let axes = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+    /// let degrees = [90f64, 0.0, 90.0];
+    /// let radians = degrees.map(f64::to_radians);
+    /// let votes = [PairVotes::from_axes(&axes, &radians)?, PairVotes::from_axes(&axes, &degrees)?];
+    /// let found = Engine::auto()?.direction_batch(&votes, &DirectionOptions::default())?;
+    /// assert!(found[0].as_ref().is_ok_and(|found| found.best().is_some()));
+    /// assert!(matches!(found[1], Err(Error::Input { argument: "angles", row: Some(0), .. })));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn direction_batch(
         &mut self,
         votes: &[PairVotes],

@@ -63,7 +63,7 @@ fn not_regular() -> std::io::Error {
 }
 
 /// Writes `parts` one after the other, and leaves either the old file or the whole new one.
-pub fn write_atomically(path: impl AsRef<Path>, parts: &[&[u8]]) -> Result<()> {
+pub(crate) fn write_atomically(path: impl AsRef<Path>, parts: &[&[u8]]) -> Result<()> {
     let path = path.as_ref();
     replace(path, parts).map_err(|error| failure(path, &error, "cannot write it: "))
 }

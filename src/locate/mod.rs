@@ -42,7 +42,7 @@ impl Default for LocateOptions {
 }
 
 impl LocateOptions {
-    /// The most instances to return; 1 by default, and never more than 32.
+    /// The most instances to return; 1 by default, and never more than 32. `refine` gives at most one.
     #[must_use]
     pub fn top(self, top: usize) -> Self {
         Self { top, ..self }
@@ -64,7 +64,8 @@ impl LocateOptions {
     }
 
     /// The [matrices](Pose::matrix) of the last frame's poses. Of the poses that a symmetry makes equal, each
-    /// result is then the one closest to the nearest of these, and not to a fixed rotation.
+    /// result is then the one closest to the nearest of these, and not to a fixed rotation. `refine` goes by
+    /// the pose that it starts from instead.
     #[must_use]
     pub fn previous(self, poses: impl IntoIterator<Item = [[f64; 4]; 4]>) -> Self {
         Self { previous: poses.into_iter().collect(), ..self }
@@ -79,23 +80,22 @@ impl Engine {
     /// The poses of `model` in `scene`, best first; none if it is not there. The scene may be a masked object
     /// or a whole cluttered frame. Nothing is drawn at random.
     ///
-    /// ```no_run
-    /// # use rotvote::*;
-    /// # fn run(depth: &Buffer, vertices: &[[f32; 3]], triangles: &[[u32; 3]]) -> Result<()> {
-    /// let model = Model::from_mesh(vertices, triangles, &ModelOptions::default().unit(0.001))?;
-    /// let frame = Depth::new(depth, [572.4, 573.6, 325.3, 242.0])?;
-    /// for pose in Engine::auto()?.locate(&frame.into(), &model, &LocateOptions::default().top(5))?.results {
-    ///     println!("{:?}, score {}", pose.matrix(), pose.score);
-    /// }
-    /// # Ok(()) }
     /// ```
-    pub fn locate(
+    #[doc = include_str!("doctest.txt")]
+    /// let model = Model::from_mesh(&vertices, &triangles, &ModelOptions::default().unit(0.001))?;
+    /// let scene = Scene::cloud(&points)?; // or Depth::new(&depth, intrinsics)?
+    /// let found = engine.locate(&scene, &model, &LocateOptions::default().top(5))?;
+    /// assert_eq!(found.results.len(), 1);
+    /// assert!((found.results[0].translation[2] - 0.5).abs() < 0.001);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn locate<'a>(
         &mut self,
-        scene: &Scene,
+        scene: &(impl Into<Scene<'a>> + Copy),
         model: &Model,
         options: &LocateOptions,
     ) -> Result<Found<Pose>> {
-        start(self, &[(*scene, model, None)], options, Schedule::Now)?.single().wait()
+        start(self, &[((*scene).into(), model, None)], options, Schedule::Now)?.single().wait()
     }
 
     /// [`Engine::locate`] for many objects at once. Each item is what the single call would return.
@@ -109,14 +109,27 @@ impl Engine {
 
     /// The pose of `model` that is near `pose`, a rigid [matrix](Pose::matrix) such as the last frame's; none
     /// if the object has been lost. It does not vote, and reads only the points about that pose.
-    pub fn refine(
+    ///
+    /// ```
+    #[doc = include_str!("doctest.txt")]
+    /// # let model = Model::from_mesh(&vertices, &triangles, &ModelOptions::default().unit(0.001))?;
+    /// # let scene = Scene::cloud(&points)?;
+    /// // The part is 0.5 m straight ahead, and was last seen 5 mm to the right.
+    /// let last = [[1.0, 0.0, 0.0, 0.005], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.5], [0.0, 0.0, 0.0, 1.0]];
+    /// let found = engine.refine(&scene, &model, last, &LocateOptions::default())?;
+    /// assert!(found.best().is_some_and(|pose| pose.translation[0].abs() < 0.001));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn refine<'a>(
         &mut self,
-        scene: &Scene,
+        scene: &(impl Into<Scene<'a>> + Copy),
         model: &Model,
         pose: [[f64; 4]; 4],
         options: &LocateOptions,
     ) -> Result<Found<Pose>> {
-        start(self, &[(*scene, model, Some(pose))], options, Schedule::Now)?.single().wait()
+        start(self, &[((*scene).into(), model, Some(pose))], options, Schedule::Now)?
+            .single()
+            .wait()
     }
 
     /// [`Engine::refine`] for many objects at once. Each item is what the single call would return.
@@ -133,11 +146,11 @@ impl Queue<'_, '_> {
     /// Starts [`Engine::locate`]. It first waits for the thinning, whose counts size the rest.
     pub fn locate<'a>(
         &mut self,
-        scene: &Scene<'a>,
+        scene: &(impl Into<Scene<'a>> + Copy),
         model: &'a Model,
         options: &LocateOptions,
     ) -> Result<Pending<'a, Found<Pose>>> {
-        self.locate_batch(&[(*scene, model)], options).map(Pending::single)
+        self.locate_batch(&[((*scene).into(), model)], options).map(Pending::single)
     }
 
     /// Starts [`Engine::locate_batch`], likewise.
@@ -153,12 +166,12 @@ impl Queue<'_, '_> {
     /// Starts [`Engine::refine`], likewise.
     pub fn refine<'a>(
         &mut self,
-        scene: &Scene<'a>,
+        scene: &(impl Into<Scene<'a>> + Copy),
         model: &'a Model,
         pose: [[f64; 4]; 4],
         options: &LocateOptions,
     ) -> Result<Pending<'a, Found<Pose>>> {
-        self.refine_batch(&[(*scene, model, pose)], options).map(Pending::single)
+        self.refine_batch(&[((*scene).into(), model, pose)], options).map(Pending::single)
     }
 
     /// Starts [`Engine::refine_batch`], likewise.

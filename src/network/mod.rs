@@ -95,6 +95,16 @@ impl<'a> Inputs<'a> {
 impl Engine {
     /// What `network` says of each pair, as `f32` in the shape `[pairs, outputs]`: the `outputs` of
     /// [`Predictions`](crate::Predictions). The points should be thinned as the network's were.
+    ///
+    /// ```
+    #[doc = include_str!("doctest.txt")]
+    /// # let cloud = engine.back_project(&Depth::new(&depth, intrinsics)?)?.points;
+    /// let points = engine.thin(&cloud, network.category().res)?.points;
+    /// let normals = engine.normals(&points, 10, [0.0; 3])?;
+    /// let pairs = engine.random_pairs(points.shape()[0], 500, 0)?;
+    /// assert_eq!(engine.network_outputs(&network, &points, &normals, &pairs)?.shape(), [500, 141]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn network_outputs<'a>(
         &mut self,
         network: &Network,

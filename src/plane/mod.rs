@@ -24,11 +24,14 @@ use crate::schedule::Schedule;
 use crate::votes::Ballot;
 use crate::{Buffer, Classic, Engine, Error, Found, Pending, Queue, Result, View, limits};
 
+/// The pairs that vote by default.
+const PAIRS: usize = 10_000;
+
 /// Settings of [`Engine::plane`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct PlaneOptions {
     classic: Option<Classic>,
-    pairs: usize,
+    subsample: usize,
     seed: u64,
     top: usize,
     cap: Option<Cap>,
@@ -37,7 +40,7 @@ pub struct PlaneOptions {
 
 impl Default for PlaneOptions {
     fn default() -> Self {
-        Self { classic: None, pairs: 10_000, seed: 0, top: 1, cap: None, band: None }
+        Self { classic: None, subsample: PAIRS, seed: 0, top: 1, cap: None, band: None }
     }
 }
 
@@ -51,10 +54,10 @@ impl PlaneOptions {
     }
 
     /// The number of random pairs that vote; 10,000 by default. As many points are sampled for the
-    /// fit, and at least 4,096.
+    /// fit, and at least 4,096. `usize::MAX` takes all points, with a pair for each and at least 10,000.
     #[must_use]
-    pub fn pairs(self, pairs: usize) -> Self {
-        Self { pairs, ..self }
+    pub fn subsample(self, subsample: usize) -> Self {
+        Self { subsample, ..self }
     }
 
     /// Chooses the points and pairs; 0 by default.
@@ -109,7 +112,8 @@ pub struct Plane {
 
 impl Engine {
     /// The planes of `points`, which is `[n, 3]`, the largest first; none if no thin layer stands out.
-    /// Holes are passed over: rows that are not finite, and rows of three zeros.
+    /// Holes are passed over: rows that are not finite, and rows of three zeros. For a depth image, pass the
+    /// points of [`Engine::back_project`].
     ///
     /// ```
     /// # use rotvote::*;
@@ -136,6 +140,16 @@ impl Engine {
     }
 
     /// For every row of `points`, 1 if it is no hole and within the `band` of `plane`, else 0; as `u8`.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// let mut points: Vec<_> = (0..900).map(|i| [(i % 30) as f32, (i / 30) as f32, -1.5]).collect();
+    /// points.push([3.0, 3.0, 0.5]);
+    /// let mut engine = Engine::auto()?;
+    /// let floor = engine.plane(&points, &PlaneOptions::default())?.results[0];
+    /// assert_eq!(engine.plane_inliers(&points, &floor)?.to_vec::<u8>()?[898..], [1, 1, 0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn plane_inliers<'a>(
         &mut self,
         points: impl Into<View<'a>>,
@@ -225,12 +239,15 @@ fn start<'a>(
     options: &PlaneOptions,
     schedule: Schedule,
 ) -> Result<Pending<'a, Vec<Result<Found<Plane>>>>> {
-    let pairs = limits::check_positive("pairs", options.pairs, "pairs", limits::ROWS)?;
+    let pairs = match options.subsample {
+        usize::MAX => None,
+        pairs => Some(limits::check_positive("subsample", pairs, "pairs", limits::ROWS)?),
+    };
     let plan = Plan::new(engine, options)?;
     let key = plan.key;
     let ballots = clouds.iter().map(|&cloud| {
-        Matrix::new("points", cloud, 3, Kind::Real)
-            .map(|points| Ballot::of_cloud(points, pairs, key))
+        let points = Matrix::new("points", cloud, 3, Kind::Real)?;
+        Ok(Ballot::of_cloud(points, pairs.unwrap_or(points.rows().max(PAIRS as u32)), key))
     });
 
     match &mut engine.backend {

@@ -41,11 +41,10 @@ use crate::schedule::Schedule;
 use crate::tables::Tables;
 use crate::{Classic, Engine, Error, Found, Pending, Pose, Queue, Result, limits};
 
-/// Settings of [`Engine::pose`], its stages and [`Engine::detect`].
+/// Settings of [`Engine::pose`] and its stages.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PoseOptions {
     classic: Option<Classic>,
-    pairs: usize,
     subsample: usize,
     seed: u64,
     top: usize,
@@ -53,7 +52,7 @@ pub struct PoseOptions {
 
 impl Default for PoseOptions {
     fn default() -> Self {
-        Self { classic: None, pairs: 100_000, subsample: 10_000, seed: 0, top: 1 }
+        Self { classic: None, subsample: 10_000, seed: 0, top: 1 }
     }
 }
 
@@ -66,16 +65,6 @@ impl PoseOptions {
         Self { classic: Some(classic), ..self }
     }
 
-    /// How many random pairs [`Engine::detect`] shows to the network; 100,000 by default.
-    #[must_use]
-    pub fn pairs(self, pairs: usize) -> Self {
-        Self { pairs, ..self }
-    }
-
-    pub(crate) fn checked_pairs(&self) -> Result<u32> {
-        limits::check_positive("pairs", self.pairs, "pairs", limits::ROWS)
-    }
-
     /// The most of the kept pairs that vote for the axes; 10,000 by default. The default chain also
     /// refines the centre with this many, and takes no more than 16,384.
     #[must_use]
@@ -83,7 +72,7 @@ impl PoseOptions {
         Self { subsample, ..self }
     }
 
-    /// Chooses the pairs, the bins that are drawn and the subsample; 0 by default.
+    /// Chooses the bins that are drawn and the subsample; 0 by default.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
@@ -101,16 +90,13 @@ impl Engine {
     /// better than they would if shuffled.
     ///
     /// ```
-    /// # use rotvote::*;
-    /// # fn run(points: &[[f32; 3]], normals: &[[f32; 3]], pairs: &[[i64; 2]], logits: &[[f32; 141]]) -> Result<()> {
-    /// # let mut engine = Engine::auto()?;
-    /// let mug = Category::new(0.004, [0.1, 0.1], [0.06, 0.04, 0.05]).regress_right(true);
-    /// let predictions = Predictions::new(points, normals, pairs, logits, &mug)?;
-    /// if let Some(pose) = engine.pose(&predictions, &PoseOptions::default())?.best() {
-    ///     println!("{:?}, {:?} m", pose.matrix(), pose.size);
-    /// }
-    /// # Ok(()) }
-    /// # run(&[[0.0; 3], [1.0; 3]], &[[1.0; 3]; 2], &[[0, 1]], &[[0.0; 141]])?;
+    #[doc = include_str!("doctest.txt")]
+    /// // With a real network, the category comes from `io::read_config`.
+    /// let predictions = Predictions::new(&points, &normals, &pairs, &outputs, &category)?;
+    /// let found = engine.pose(&predictions, &PoseOptions::default())?;
+    /// let cube = found.best().expect("the predictions agree");
+    /// assert!((cube.translation[2] - 0.7).abs() < 1e-4 && cube.rotation[1][1] > 0.9999);
+    /// assert!((cube.size[0] - 0.1).abs() < 1e-6);
     /// # Ok::<(), Error>(())
     /// ```
     pub fn pose(

@@ -33,6 +33,14 @@ impl Engine {
     /// The rows that a job with this `subsample` and `seed` draws: those that [`Engine::randperm`]
     /// lists, or all rows in their order if there are no more than `keep`. Rows are the first axis,
     /// so give flat pairs the shape `[n, 2]`, and drop a leading axis of 1, with [`View::reshape`].
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// let (mut engine, tens) = (Engine::auto()?, [0u32, 10, 20, 30, 40]);
+    /// let rows = engine.randperm(5, 2, 7)?.to_vec::<u32>()?;
+    /// assert_eq!(engine.subsample(&tens, 2, 7)?.to_vec::<u32>()?, [10 * rows[0], 10 * rows[1]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn subsample<'a>(
         &mut self,
         array: impl Into<View<'a>>,
@@ -56,6 +64,13 @@ impl Engine {
     }
 
     /// A packed copy of `array` on this engine's device, for inputs that several calls share.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// let points = Engine::auto()?.upload(&[[1.0f32, 2.0, 3.0]; 5])?;
+    /// assert_eq!((points.shape(), points.dtype()), (&[5, 3][..], DType::F32));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn upload<'a>(&mut self, array: impl Into<View<'a>>) -> Result<Buffer> {
         self.subsample(array, usize::MAX, 0)
     }

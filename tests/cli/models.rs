@@ -60,7 +60,7 @@ fn a_mesh_or_its_saved_model_gives_the_pose(device: &str) {
     let folder = saved();
     let run = |line: &str| rotvote(folder.path(), &format!("{line} --json --device {device}"));
     let first = run(&format!(
-        "{SCENE} --model part.ply --model-unit 0.001 --plot pose.png --repeat 2 --seed 3"
+        "{SCENE} --model part.ply --model-unit 0.001 --plot pose.png --repeat 2 --seed 3 --subsample all"
     ));
     assert_eq!((first.status, first.err.as_str()), (0, ""));
     assert!(first.json()["median_us"].is_f64() && folder.path().join("pose.png").exists());
@@ -220,6 +220,7 @@ fn symmetries_are_found_or_declared() {
         "--network x --model-unit 0.001",
         "--model box.rvm --method classic",
         "--model box.rvm --merged",
+        "--model box.rvm --subsample 100",
         "--model box.rvm --network x",
     ] {
         assert_eq!(rotvote(folder.path(), &format!("{SCENE} {flags}")).status, 2, "{flags}");

@@ -107,13 +107,13 @@ fn pairs_give_what_their_ends_would(engine: &mut Engine) {
     for shape in [&[4000, 2, 3][..], &[4000, 6], &[8000, 3], &[1, 4000, 2, 3], &[24_000]] {
         let view = View::from(&ends.coords).reshape(shape).unwrap();
         let (coordinates, resident) = (
-            Coordinates::of_pairs(&exact.points, &pairs, view).unwrap(),
+            Coordinates::from_pairs(&exact.points, &pairs, view).unwrap(),
             engine.upload(view).unwrap(),
         );
         let pose = best(engine, &coordinates);
         assert_within(&ends, &pose, 0.2);
         assert!(distance(pose.translation, expected.translation) < 1e-5);
-        let coordinates = Coordinates::of_pairs(&exact.points, &pairs, &resident).unwrap();
+        let coordinates = Coordinates::from_pairs(&exact.points, &pairs, &resident).unwrap();
         assert_eq!(engine.align(&coordinates, &AlignOptions::default()).unwrap().results, [pose]);
         let mask = engine.align_inliers(&coordinates, &pose).unwrap().to_vec::<u8>().unwrap();
         assert!(
@@ -218,7 +218,7 @@ fn bad_coordinates_are_refused(engine: &mut Engine) {
     let (Mapped { points, coords, .. }, mut pairs) = (&mapped, [[0i64, 1]; 50]);
     assert_refused(Coordinates::new(points, &coords[1..]), "coords", None, "99 rows; expected 100");
     assert_refused(
-        Coordinates::of_pairs(points, &pairs[1..], coords),
+        Coordinates::from_pairs(points, &pairs[1..], coords),
         "coords",
         None,
         "[49, 2, 3]",
@@ -231,7 +231,7 @@ fn bad_coordinates_are_refused(engine: &mut Engine) {
     );
     pairs[31][1] = -4;
     let (bad, pose) = (
-        Coordinates::of_pairs(points, &pairs, coords).unwrap(),
+        Coordinates::from_pairs(points, &pairs, coords).unwrap(),
         best(engine, &mapped.coordinates()),
     );
     assert_refused(engine.align(&bad, &options.subsample(3)), "pairs", Some(31), "index -4");

@@ -181,8 +181,8 @@ fn bad_options_are_named(engine: &mut Engine) {
     assert_refused(run(with_counts(Classic::default().steps(0))), "steps", None, "at least 1");
     assert_refused(run(counted().subsample(0)), "subsample", None, "at least 1");
     assert_refused(
-        engine.plane(&scene.points, &PlaneOptions::default().pairs(0)),
-        "pairs",
+        engine.plane(&scene.points, &PlaneOptions::default().subsample(0)),
+        "subsample",
         None,
         "at least 1",
     );
@@ -211,8 +211,8 @@ fn limits_are_quick_errors(engine: &mut Engine) {
         "limit",
     );
     assert_refused(
-        engine.plane(&points, &PlaneOptions::default().pairs(usize::MAX)),
-        "pairs",
+        engine.plane(&points, &PlaneOptions::default().subsample(usize::MAX - 1)),
+        "subsample",
         None,
         "limit",
     );
@@ -238,7 +238,7 @@ fn arbitrary_bits_give_an_error_or_a_finite_result(engine: &mut Engine) {
         let options = with_counts(Classic::default().tolerance(0.2));
         // A NaN anywhere would make these unequal, even on one back end.
         prop_assert_eq!(engine.direction(&votes, &options), cpu.direction(&votes, &options));
-        let options = PlaneOptions::default().classic(Classic::default()).pairs(50);
+        let options = PlaneOptions::default().classic(Classic::default()).subsample(50);
         prop_assert_eq!(engine.plane(&points, &options), cpu.plane(&points, &options));
         let (cones, matches) = (
             rotvote::DirectionOptions::default().top(2),
@@ -247,7 +247,7 @@ fn arbitrary_bits_give_an_error_or_a_finite_result(engine: &mut Engine) {
         prop_assert_eq!(engine.direction(&votes, &cones), cpu.direction(&votes, &cones));
         let weighted = votes.weights(&angles).unwrap();
         prop_assert_eq!(engine.direction(&weighted, &cones), cpu.direction(&weighted, &cones));
-        let options = PlaneOptions::default().pairs(50);
+        let options = PlaneOptions::default().subsample(50);
         prop_assert_eq!(engine.plane(&points, &options), cpu.plane(&points, &options));
         prop_assert_eq!(
             engine.rotation(&matches, &Default::default()),

@@ -4,8 +4,8 @@
 use std::fmt::{Debug, Write};
 
 use rotvote::{
-    Classic, Depth, Device, DirectionOptions, Engine, PlaneOptions, PoseOptions, RotationOptions,
-    Sphere,
+    Classic, Depth, DetectOptions, Device, DirectionOptions, Engine, PlaneOptions, PoseOptions,
+    RotationOptions, Sphere,
 };
 
 use crate::common::objects::{Mapped, Predicted, category};
@@ -64,7 +64,7 @@ fn digests(engine: &mut Engine) -> String {
         );
 
         let found = engine
-            .plane(&scene.points, &PlaneOptions::default().classic(classic).pairs(3000))
+            .plane(&scene.points, &PlaneOptions::default().classic(classic).subsample(3000))
             .unwrap();
         let plane = found.best().unwrap();
         add(
@@ -116,8 +116,8 @@ fn digests(engine: &mut Engine) -> String {
     let outputs = engine.network_outputs(network, &points, &normals, &pairs).unwrap();
     add_printed("normals", &normals.to_vec::<f32>().unwrap());
     add_printed("network", &outputs.to_vec::<f32>().unwrap());
-    let options = PoseOptions::default().pairs(5000).classic(Classic::default());
-    add_printed("detect classic", &engine.detect(&depth.into(), network, &options).unwrap());
+    let options = DetectOptions::default().pairs(5000).classic(Classic::default());
+    add_printed("detect classic", &engine.detect(&depth, network, &options).unwrap());
     let part = Part::new(Mesh::bracket());
     let ((frame, truth), options) = (part.view(&mut Random::new(17)), Default::default());
     let (whole, cloud) =

@@ -93,8 +93,8 @@ fn more_objects_than_share_a_launch(engine: &mut Engine) {
     let clouds = [300, 100, 200].map(|points| slab(points, points as u64));
     let views: Vec<_> = clouds.iter().cycle().take(70).map(View::from).collect();
     for options in [
-        PlaneOptions::default().pairs(300),
-        PlaneOptions::default().pairs(300).classic(Classic::default()),
+        PlaneOptions::default().subsample(300),
+        PlaneOptions::default().subsample(300).classic(Classic::default()),
     ] {
         let expected = clouds.each_ref().map(|cloud| engine.plane(cloud, &options));
         assert!(expected.iter().all(|found| found.as_ref().unwrap().best().is_some()));
@@ -118,7 +118,7 @@ fn long_samples_and_many_rounds(engine: &mut Engine) {
         1
     );
     assert_eq!(
-        planes(engine, &slab(50_000, 3), &PlaneOptions::default().pairs(40_000).top(2)).len(),
+        planes(engine, &slab(50_000, 3), &PlaneOptions::default().subsample(40_000).top(2)).len(),
         1
     );
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use approx::assert_abs_diff_eq;
 use ndarray::{Array2, ArrayD};
 use rotvote::{
-    Category, Classic, Depth, Engine, Found, Network, Pose, PoseOptions, Predictions, Scene,
+    Category, Classic, Depth, DetectOptions, Engine, Found, Network, Pose, PoseOptions,
+    Predictions, Scene,
 };
 use serde_json::Value;
 
@@ -137,15 +138,18 @@ fn detection_equals_its_stages(engine: &mut Engine) {
         .collect();
     let (scene, options) = (
         Scene::cloud(&points).unwrap().viewpoint([0.3, 0.0, 0.0]),
-        PoseOptions::default().pairs(3000).seed(5),
+        DetectOptions::default().pairs(3000).seed(5),
     );
     for (network, knn) in networks().iter().zip([60, 20, 200]) {
-        for (options, answers) in
-            [(options.clone().classic(Classic::default()), 1), (options.clone(), 0)]
-        {
+        let staged = PoseOptions::default().seed(5);
+        let classic = (
+            options.clone().classic(Classic::default()),
+            staged.clone().classic(Classic::default()),
+        );
+        for ((options, staged), answers) in [(classic, 1), ((options.clone(), staged), 0)] {
             let found = engine.detect(&scene, network, &options).unwrap();
             assert!(found.results.len() >= answers && found.drawn == 3000);
-            assert_eq!(found, by_stages(engine, &points, network, knn, &options));
+            assert_eq!(found, by_stages(engine, &points, network, knn, &staged));
             assert_eq!(found, Engine::cpu().detect(&scene, network, &options).unwrap());
         }
         for few in [0, 1] {
@@ -174,10 +178,10 @@ fn a_frame_equals_its_single_calls(engine: &mut Engine) {
     let (networks, (mut raw, labels)) = (networks(), bumps());
     raw.zip_mut_with(&labels, |depth, &label| *depth *= u16::from(label != 2));
     let frame = Depth::new(&raw, [200.0, 200.0, 30.0, 20.0]).unwrap().mask(&labels).unwrap();
-    let options = PoseOptions::default().pairs(2000).classic(Classic::default());
+    let options = DetectOptions::default().pairs(2000).classic(Classic::default());
     let objects: Vec<_> = [1, 9, 2, 3, 5, 0].into_iter().zip(networks.iter().cycle()).collect();
     let single = |&(label, network): &(u32, &Network)| {
-        Engine::cpu().detect(&frame.label(label).into(), network, &options)
+        Engine::cpu().detect(&frame.label(label), network, &options)
     };
     let (found, singles) = (
         engine.detect_frame(&frame, &objects, &options).unwrap(),
@@ -187,12 +191,11 @@ fn a_frame_equals_its_single_calls(engine: &mut Engine) {
     assert_refused(found[1].clone(), "mask", None, "label 9");
     assert!(found[2].as_ref().unwrap().drawn == 0 && found[4].as_ref().unwrap().best().is_some());
     let pending = [0, 3].map(|item| {
-        engine
-            .queue()
-            .detect(&frame.label(objects[item].0).into(), objects[item].1, &options)
-            .unwrap()
+        engine.queue().detect(&frame.label(objects[item].0), objects[item].1, &options).unwrap()
     });
     assert_eq!(pending.map(|pending| pending.wait()), [singles[0].clone(), singles[3].clone()]);
+    let queued = engine.queue().detect_frame(&frame, &objects, &options).unwrap();
+    assert_eq!(queued.wait().unwrap(), singles);
     assert_eq!(engine.detect_batch(&[], &options).unwrap(), []);
 }
 

@@ -38,7 +38,7 @@ fn cloud(random: &mut Random, normal: [f64; 3], offset: f64) -> Vec<[f64; 3]> {
 }
 
 fn best<'a>(engine: &mut Engine, points: impl Into<View<'a>>) -> Plane {
-    planes(engine, points, &PlaneOptions::default().pairs(4000))[0]
+    planes(engine, points, &PlaneOptions::default().subsample(4000))[0]
 }
 
 fn a_plane_is_found_among_clutter_and_holes(engine: &mut Engine) {
@@ -157,7 +157,7 @@ fn the_mask_and_the_band_agree(engine: &mut Engine) {
 
 fn both_methods() -> [PlaneOptions; 2] {
     let dense = Classic::default().sphere(Sphere::fibonacci(18_335).unwrap());
-    [PlaneOptions::default(), PlaneOptions::default().pairs(3000).classic(dense)]
+    [PlaneOptions::default(), PlaneOptions::default().subsample(3000).classic(dense)]
 }
 
 fn the_offset_follows_the_largest_layer(engine: &mut Engine) {
@@ -254,7 +254,7 @@ fn bad_options_are_named(engine: &mut Engine) {
 
 fn holes_or_one_point_are_no_consensus(engine: &mut Engine) {
     for points in [vec![[f32::NAN; 3]; 100], vec![[1.0; 3]], vec![[1.0; 3]; 100]] {
-        let found = engine.plane(&points, &PlaneOptions::default().pairs(500)).unwrap();
+        let found = engine.plane(&points, &PlaneOptions::default().subsample(500)).unwrap();
         assert_eq!((found.best(), found.drawn, found.skipped), (None, 500, 500));
     }
 }
@@ -266,8 +266,8 @@ fn each_cloud_of_a_batch_is_the_single_call(engine: &mut Engine) {
     let clouds = [(&a).into(), (&[0f32; 4]).into(), (&[0f32; 0]).into(), View::from(&b)];
     let classic = Classic::default().tolerance(0.1).keep_counts(true);
     for options in [
-        PlaneOptions::default().pairs(2000).top(2),
-        PlaneOptions::default().pairs(2000).classic(classic),
+        PlaneOptions::default().subsample(2000).top(2),
+        PlaneOptions::default().subsample(2000).classic(classic),
     ] {
         let batch = engine.plane_batch(&clouds, &options).unwrap();
         assert_eq!(batch, clouds.map(|cloud| engine.plane(cloud, &options)));

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use rotvote::io::{read_depth, read_mask, read_network, read_npy};
-use rotvote::{Buffer, Classic, Depth, Device, Engine, Network, PoseOptions, Predictions, Scene};
+use rotvote::{
+    Buffer, Classic, Depth, DetectOptions, Device, Engine, Network, PoseOptions, Predictions, Scene,
+};
 use serde_json::Value;
 
 use crate::answers;
@@ -126,7 +128,7 @@ fn raw_clouds_give_the_up_axis(engine: &mut Engine) {
     let Some(scans) = scans(engine) else { return };
     let (mut ups, mut centres) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
     for (scan, network) in scans.iter().filter_map(|scan| Some((scan, scan.network()?))) {
-        let (points, options) = (scan.array("/points"), PoseOptions::default());
+        let (points, options) = (scan.array("/points"), DetectOptions::default());
         let pose =
             answers(engine, |engine| engine.detect(&Scene::cloud(&points)?, &network, &options))[0];
         let (thinned, normals) = (scan.array("/network/points"), scan.array("/network/normals"));
@@ -134,8 +136,10 @@ fn raw_clouds_give_the_up_axis(engine: &mut Engine) {
         let logits = engine.network_outputs(&network, &thinned, &normals, &pairs).unwrap();
         let predictions =
             Predictions::new(&thinned, &normals, &pairs, &logits, network.category()).unwrap();
-        let classic =
-            engine.pose(&predictions, &options.classic(Classic::default())).unwrap().results[0];
+        let classic = engine
+            .pose(&predictions, &PoseOptions::default().classic(Classic::default()))
+            .unwrap()
+            .results[0];
         for (chain, pose) in [pose, classic].into_iter().enumerate() {
             ups[chain].push(scan.up_error(&pose.rotation));
             centres[chain]
@@ -153,9 +157,9 @@ fn the_mug_is_found_in_its_frame(engine: &mut Engine) {
     let (mug, network) = scans.iter().find_map(|scan| Some((scan, scan.network()?))).unwrap();
     assert_eq!(mug.1["name"], "ycbv_025_mug");
     for seed in 0..3 {
-        let options = PoseOptions::default().seed(seed);
+        let options = DetectOptions::default().seed(seed);
         let found = mug.with_frame(|frame| {
-            answers(engine, |engine| engine.detect(&frame.into(), &network, &options))
+            answers(engine, |engine| engine.detect(&frame, &network, &options))
         });
         let error = mug.up_error(&found.unwrap()[0].rotation);
         println!("seed {seed}: the up axis is {error:.2}° off");

@@ -74,7 +74,7 @@ fn search(
         if !args.masks {
             poses.extend(
                 engine
-                    .locate(&frame.into(), model, &options.clone().top(count))?
+                    .locate(&frame, model, &options.clone().top(count))?
                     .results
                     .into_iter()
                     .map(|pose| (object, pose)),
@@ -83,7 +83,7 @@ fn search(
         for (_, mask) in masks.iter().filter(|(own, _)| *own == object) {
             poses.extend(
                 engine
-                    .locate(&frame.mask(mask)?.into(), model, &options)?
+                    .locate(&frame.mask(mask)?, model, &options)?
                     .best()
                     .map(|&pose| (object, pose)),
             );

@@ -8,11 +8,14 @@ use crate::{DType, Error, Result, View};
 
 /// The host arrays that [`write_ply`] writes.
 ///
-/// ```no_run
-/// use rotvote::io::{Ply, write_ply};
+/// ```
+/// use rotvote::io::{Ply, read_cloud, write_ply};
 ///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("inliers.ply");
 /// let points = [[0.0f32, 0.0, 1.0], [0.1, 0.0, 1.0]];
-/// write_ply("inliers.ply", &Ply::new(&points).labels(&[1u8, 0]))?;
+/// write_ply(&path, &Ply::new(&points).labels(&[1u8, 0]))?;
+/// assert_eq!(read_cloud(&path)?.points.to_vec::<[f32; 3]>()?, points);
 /// # Ok::<(), rotvote::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]

@@ -60,12 +60,35 @@ macro_rules! on_backend {
 impl Engine {
     /// The plain values that a job with this `seed` draws from the logits, as `f32` in the shape
     /// `[pairs, 9]`. Logits that hold a NaN, or whose largest is not finite, give NaN.
+    ///
+    /// ```
+    /// # use rotvote::*;
+    /// // All logits but one of each prediction are −∞, so its last bin is drawn.
+    /// let mut logits = [[f32::NEG_INFINITY; 141]];
+    /// [31, 63, 99, 135].iter().for_each(|&column| logits[0][column] = 0.0);
+    /// logits[0][136..].fill(0.0);
+    /// let (points, category) = ([[0.0f32, 0.0, 1.0], [0.1, 0.0, 1.0]], Category::new(0.004, [0.25, 0.5], [0.05; 3]));
+    /// let predictions = Predictions::new(&points, &[[0.0f32, 0.0, -1.0]; 2], &[[0, 1]], &logits, &category)?;
+    /// let values = Engine::auto()?.draw_values(&predictions, 0)?.to_vec::<[f32; 9]>()?;
+    /// assert_eq!(values[0][..3], [0.25, 0.5, std::f32::consts::PI]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn draw_values(&mut self, predictions: &Predictions, seed: u64) -> Result<Buffer> {
         let plan = Plan::new(&mut self.tables, &PoseOptions::default().seed(seed))?;
         on_backend!(self, values(&plan, predictions))
     }
 
     /// The classic chain's centre grid. Of `options` it reads the seed and the classic `steps`.
+    ///
+    /// ```
+    #[doc = include_str!("../doctest.txt")]
+    /// let predictions = Predictions::new(&points, &normals, &pairs, &outputs, &category)?;
+    /// let options = PoseOptions::default().classic(Classic::default());
+    /// let grid = engine.centre_grid(&predictions, &options)?;
+    /// assert_eq!(grid.best, engine.pose(&predictions, &options)?.best().map(|pose| pose.translation));
+    /// assert!(grid.best.is_some_and(|centre| (centre[2] - 0.7).abs() < category.res));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn centre_grid(
         &mut self,
         predictions: &Predictions,
@@ -76,6 +99,14 @@ impl Engine {
     }
 
     /// The pairs that have a candidate inside that grid and within three cells of `centre`.
+    ///
+    /// ```
+    #[doc = include_str!("../doctest.txt")]
+    /// let predictions = Predictions::new(&points, &normals, &pairs, &outputs, &category)?;
+    /// let kept = engine.back_vote(&predictions, [0.0, 0.0, 0.7], &PoseOptions::default())?;
+    /// assert!(kept.rows.shape()[0] > pairs.len() * 9 / 10);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn back_vote(
         &mut self,
         predictions: &Predictions,
@@ -87,6 +118,15 @@ impl Engine {
     }
 
     /// The sign evidence for two unit vectors, and the size, from all of `predictions`.
+    ///
+    /// ```
+    #[doc = include_str!("../doctest.txt")]
+    /// let predictions = Predictions::new(&points, &normals, &pairs, &outputs, &category)?;
+    /// // The true up axis, and the opposite of the true right axis.
+    /// let said = engine.signs_and_size(&predictions, [0.0, 1.0, 0.0], [-1.0, 0.0, 0.0])?;
+    /// assert!(said.evidence[0] > 0.0 && said.evidence[1] < 0.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn signs_and_size(
         &mut self,
         predictions: &Predictions,
@@ -101,6 +141,15 @@ impl Engine {
 
     /// For every point, 1 if it supports `pose`, else 0; as `u8`. A point does if the pairs that start at
     /// it pass the centre at least 0.3 times as often as is usual. Of `options` it reads the seed.
+    ///
+    /// ```
+    #[doc = include_str!("../doctest.txt")]
+    /// let predictions = Predictions::new(&points, &normals, &pairs, &outputs, &category)?;
+    /// let options = PoseOptions::default();
+    /// let pose = engine.pose(&predictions, &options)?.results[0];
+    /// assert_eq!(engine.pose_inliers(&predictions, &pose, &options)?.to_vec::<u8>()?, vec![1; points.len()]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn pose_inliers(
         &mut self,
         predictions: &Predictions,
