@@ -30,12 +30,15 @@ pub enum Error {
         remedy: String,
     },
     /// An allocation failed.
-    #[error("out of {memory} memory: cannot allocate {bytes} bytes")]
+    #[error("out of {memory} memory: {}", match bytes {
+        0 => "the driver has no room for a context, a kernel, a stream or an event".into(),
+        _ => format!("cannot allocate {bytes} bytes"),
+    })]
     #[non_exhaustive]
     OutOfMemory {
         /// `"host"`, `"pinned host"` or `"device"`.
         memory: &'static str,
-        /// The size asked for.
+        /// The size asked for, or 0 if it was the driver that needed memory for itself.
         bytes: usize,
     },
     /// The CUDA driver refused a call.

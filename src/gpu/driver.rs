@@ -56,10 +56,19 @@ pub(super) mod code {
 
 #[inline]
 pub(super) fn check(call: &'static str, code: u32) -> Result<()> {
-    if code == 0 { Ok(()) } else { Err(Error::Driver { call, code, description: describe(code) }) }
+    if code == 0 { Ok(()) } else { Err(failure(call, code)) }
 }
 
 #[cold]
+fn failure(call: &'static str, code: u32) -> Error {
+    // Loading a module, launching and making a stream or an event all take device memory. What
+    // `cuInit` lacks is the host's address space.
+    if code == code::OUT_OF_MEMORY && call != "cuInit" {
+        return Error::OutOfMemory { memory: "device", bytes: 0 };
+    }
+    Error::Driver { call, code, description: describe(code) }
+}
+
 fn describe(code: u32) -> String {
     // cudarc's enum may lack this code, so the function is called with a plain number.
     type GetErrorString = unsafe extern "system" fn(u32, *mut *const c_char) -> u32;

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 fn explain(error: Error, memory: &'static str, bytes: usize) -> Error {
     match error {
-        Error::Driver { code: code::OUT_OF_MEMORY, .. } => Error::OutOfMemory { memory, bytes },
+        Error::OutOfMemory { .. } => Error::OutOfMemory { memory, bytes: bytes.max(1) },
         error => error,
     }
 }

@@ -47,7 +47,14 @@ fn each_fault_is_explained_with_its_remedy() {
         ("old-driver", ["it is for CUDA 10.2, and they are PTX 8.0", "Update the driver"]),
         ("refuses-ptx", ["older than the kernels' PTX", "Update the driver"]),
         ("old-gpu", ["it has compute capability 5.5, and they need 6.0", "use the CPU"]),
-        ("full", ["the test job failed", "out of device memory"]),
+        ("full", ["the test job failed", "out of device memory: cannot allocate"]),
+        ("full-at-context", ["GPU 0 cannot be opened (out of device memory", "nvidia-smi"]),
+        ("full-at-module", ["out of device memory", "the driver has no room"]),
+        ("full-at-stream", ["out of device memory", "the driver has no room"]),
+        ("full-at-event", ["the test job failed", "out of device memory: the driver"]),
+        ("full-at-function", ["the test job failed", "out of device memory: the driver"]),
+        ("full-at-launch", ["the test job failed", "out of device memory: the driver"]),
+        ("full-at-pinned", ["the test job failed", "out of pinned host memory: cannot allocate"]),
         // Every call succeeds, which proves nothing.
         ("none", ["the test job failed", "without an answer"]),
     ] {

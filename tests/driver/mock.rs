@@ -17,16 +17,31 @@ macro_rules! succeed {
 }
 
 succeed! {
-    cuDeviceGet cuDeviceGetName cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2
+    cuDeviceGet cuDeviceGetName cuDevicePrimaryCtxRelease_v2
     cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuCtxGetCurrent cuCtxSetCurrent cuCtxSynchronize
-    cuModuleUnload cuModuleGetFunction cuFuncGetAttribute cuFuncSetAttribute cuLaunchKernel
+    cuModuleUnload cuFuncGetAttribute cuFuncSetAttribute
     cuMemHostGetDevicePointer_v2 cuMemFree_v2 cuMemFreeHost cuMemcpyHtoDAsync_v2
     cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuPointerGetAttributes
-    cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent
-    cuEventCreate cuEventDestroy_v2 cuEventRecord cuEventSynchronize cuEventQuery
+    cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent
+    cuEventDestroy_v2 cuEventRecord cuEventSynchronize cuEventQuery
 }
 #[cfg(not(partial))]
 succeed!(cuStreamGetCtx);
+
+/// Functions that run out of memory under the fault that is named for them.
+macro_rules! need_memory {
+    ($($name:ident $fault:literal)*) => {$(
+        #[no_mangle]
+        extern "C" fn $name() -> u32 {
+            if is($fault) { 2 } else { 0 }
+        }
+    )*};
+}
+
+need_memory! {
+    cuMemAlloc_v2 "full" cuDevicePrimaryCtxRetain "full-at-context" cuStreamCreate "full-at-stream"
+    cuEventCreate "full-at-event" cuModuleGetFunction "full-at-function" cuLaunchKernel "full-at-launch"
+}
 
 #[no_mangle]
 extern "C" fn cuInit() -> u32 {
@@ -54,16 +69,14 @@ extern "C" fn cuDeviceGetAttribute(value: &mut i32, attribute: u32) -> u32 {
 
 #[no_mangle]
 extern "C" fn cuModuleLoadDataEx() -> u32 {
-    if is("refuses-ptx") { 222 } else { 0 }
-}
-
-#[no_mangle]
-extern "C" fn cuMemAlloc_v2() -> u32 {
-    if is("full") { 2 } else { 0 }
+    if is("refuses-ptx") { 222 } else if is("full-at-module") { 2 } else { 0 }
 }
 
 #[no_mangle]
 extern "C" fn cuMemHostAlloc(host: &mut *mut u64, bytes: usize) -> u32 {
+    if is("full-at-pinned") {
+        return 2;
+    }
     *host = vec![0u64; bytes.div_ceil(8)].leak().as_mut_ptr();
     0
 }
