@@ -41,7 +41,12 @@ mod large;
 mod layouts;
 mod locating;
 mod networks;
+#[cfg(feature = "cuda")]
+mod out_of_memory;
 mod planes;
+#[cfg(feature = "cuda")]
+#[path = "../pool/mod.rs"]
+mod pool;
 mod pose_stages;
 mod poses;
 mod randperm;
