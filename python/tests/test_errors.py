@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import multiprocessing
+import signal
 import subprocess
 import sys
 import threading
@@ -153,7 +154,11 @@ def test_an_interrupt_stays_one(cpu):
         cpu.plane_batch([CLOUD, Failing(KeyboardInterrupt())])
 
 
-def test_what_a_collection_raises_is_kept(cpu):
+def test_what_a_collection_raises_is_kept(cpu, request):
+    # A shell's background job starts with the signal ignored.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+
     class Frames:
         def __len__(self):
             return 1
