@@ -132,7 +132,8 @@ impl Engine {
     }
 
     /// A GPU engine's own stream, for protocols such as DLPack in which the producer of an array makes the
-    /// consumer's stream wait. Name it in [`View::from_raw_device`](crate::View::from_raw_device) then.
+    /// consumer's stream wait. Name it in [`View::from_raw_device`](crate::View::from_raw_device) then, by way of
+    /// [`Stream::as_raw`], as a job borrows the engine too. It lasts as long as the engine.
     pub fn stream(&self) -> Option<Stream<'_>> {
         match &self.backend {
             Backend::Cpu(_) => None,
