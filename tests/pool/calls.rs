@@ -21,7 +21,7 @@ pub enum Job {
     /// Points, coordinates and perhaps weights.
     Align(AlignOptions),
     /// This and the next two take a cloud, or a depth image and perhaps a mask.
-    Detect(Box<Network>, PoseOptions),
+    Detect(Box<Network>, DetectOptions),
     Locate(Model, LocateOptions),
     Refine(Model, LocateOptions),
     Stage(Stage),

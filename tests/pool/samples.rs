@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use ndarray::{ArrayD, ArrayView2, s};
 use rotvote::{
-    AlignOptions, Buffer, Classic, DirectionOptions, Engine, LocateOptions, Network, PlaneOptions,
-    PoseOptions, Predictions, RotationOptions, Sphere, View,
+    AlignOptions, Buffer, Classic, DetectOptions, DirectionOptions, Engine, LocateOptions, Network,
+    PlaneOptions, PoseOptions, Predictions, RotationOptions, Sphere, View,
 };
 
 use super::calls::{SUBSAMPLE, Stage, VIEWPOINT, VOXEL};
@@ -73,9 +73,11 @@ pub fn recipes() -> Vec<Recipe> {
 
     let parts = [Mesh::bracket(), Mesh::cylinder(0.03, 0.08, 48)].map(Part::new).map(Rc::new);
     let network = network();
-    for (options, pairs) in [(options(), 20_000), (options().classic(by_counts()), 5000)] {
+    let by_classic =
+        (DetectOptions::default().classic(by_counts()), options().classic(by_counts()), 5000);
+    for (options, staged, pairs) in [(DetectOptions::default(), options(), 20_000), by_classic] {
         let options = options.pairs(pairs).seed(5);
-        let sample = detect(parts[0].clone(), network.clone(), options.clone(), pairs);
+        let sample = detect(parts[0].clone(), network.clone(), staged.seed(5), pairs);
         add("detect", Job::Detect(network.clone().into(), options), FRAMES, sample);
     }
     for part in &parts {
