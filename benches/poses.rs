@@ -14,22 +14,9 @@ use std::path::Path;
 use common::Random;
 use common::objects::{Mapped, Predicted, Uploaded, mapped_scans};
 use half::f16;
-use rotvote::io::{read_config, read_npy};
 use rotvote::{AlignOptions, Classic, Coordinates, Device, Engine, PoseOptions, View};
 use serde_json::Value;
-use timing::{time, workspace};
-
-fn inputs(engine: &mut Engine, folder: Option<&Path>) -> Uploaded {
-    let Some(folder) = folder else {
-        let predicted = Predicted::new(100_000, 0.5, 1);
-        return predicted.upload(engine, &predicted.noisy_logits(1));
-    };
-    let read = |name| engine.upload(&read_npy(folder.join(name)).unwrap()).unwrap();
-    Uploaded(
-        ["points.npy", "normals.npy", "pairs.npy", "outputs.npy"].map(read),
-        read_config(folder.join("config.yaml")).unwrap(),
-    )
-}
+use timing::{predictions, time, workspace};
 
 fn measure_predictions(mut engine: Engine, folder: Option<&Path>) {
     println!("{engine:?}");
@@ -45,18 +32,18 @@ fn measure_predictions(mut engine: Engine, folder: Option<&Path>) {
                 engine.pose(&given.predictions(), &options.clone().seed(seed))
             });
         };
-    let given = inputs(&mut engine, folder);
+    let given = predictions(&mut engine);
     run(&mut engine, "default", &given, &cones, &baselines);
     workspace(&engine);
     run(&mut engine, "classic", &given, &classic, &baselines);
     run(&mut engine, "default, top 3", &given, &cones.clone().top(3), none);
 
-    let mut halves = inputs(&mut engine, folder);
+    let mut halves = predictions(&mut engine);
     let logits: Vec<_> = halves.0[3].to_vec().unwrap().into_iter().map(f16::from_f32).collect();
     halves.0[3] = engine.upload(View::from(&logits).reshape(given.0[3].shape()).unwrap()).unwrap();
     run(&mut engine, "default, f16", &halves, &cones, none);
 
-    let mut strays = inputs(&mut engine, folder);
+    let mut strays = predictions(&mut engine);
     let mut points = strays.0[0].to_vec::<[f32; 3]>().unwrap();
     points[..5].iter_mut().for_each(|point| *point = point.map(|x| x * (1.0 + 5.0 / point[2])));
     strays.0[0] = engine.upload(&points).unwrap();
@@ -69,7 +56,7 @@ fn measure_predictions(mut engine: Engine, folder: Option<&Path>) {
         let values = predicted.upload(&mut engine, &predicted.values);
         run(&mut engine, name, &values, &cones, none);
     }
-    let objects: Vec<_> = (0..8).map(|_| inputs(&mut engine, folder)).collect();
+    let objects: Vec<_> = (0..8).map(|_| predictions(&mut engine)).collect();
     let batch: Vec<_> = objects.iter().map(Uploaded::predictions).collect();
     for (name, options) in [("default, batch of 8", &cones), ("classic, batch of 8", &classic)] {
         time(name, none, |seed| engine.pose_batch(&batch, &options.clone().seed(seed)));
