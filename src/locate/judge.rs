@@ -1,6 +1,7 @@
 //! Which fits are answers. This runs on the host, from the counts that either back end returns.
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Level, dispatch};
 
 use super::plan::{Plan, Sizes};
 use super::score::Rating;
@@ -54,6 +55,7 @@ impl<'f> Candidate<'f> {
     }
 
     /// The share of its confirmed surface that is `other`'s surface too.
+    #[inline(always)]
     fn share_of(&self, other: &Self, plan: &Plan) -> f64 {
         let (model, own, theirs) = (plan.prepared(), self.fit.at, other.fit.at);
         if squared_gap(own.centre, theirs.centre) > 4.0 * model.radius * model.radius {
@@ -62,20 +64,21 @@ impl<'f> Candidate<'f> {
         let shape = Shape { samples: &model.surface.samples, field: &model.field, unsigned: false };
         let (out, into, band) =
             (matrix(conjugate(own.turn)), matrix(theirs.turn), self.fit.band.max(other.fit.band));
-        let is_marked = |&index: &usize| {
-            !plan.settings.single_view || self.fit.sight.marks[index / 32] >> (index % 32) & 1 != 0
-        };
-        let is_shared = |&index: &usize| {
-            let sample = shape.samples[index];
+        let (mut marked, mut shared) = (0, 0);
+        for (index, sample) in shape.samples.iter().take(MARKED).enumerate() {
+            if plan.settings.single_view
+                && self.fit.sight.marks[index / 32] >> (index % 32) & 1 == 0
+            {
+                continue;
+            }
             let point = sub(add(own.centre, turn(&out, sample.point)), theirs.centre);
             let contact =
                 shape.contact([turn(&into, point), turn(&into, turn(&out, sample.normal))]);
-            contact.height.abs() < 1.5 * band
-                && contact.spread < ASIDE * ASIDE
-                && contact.facing > 0.7
-        };
-        let marked = || (0..MARKED.min(shape.samples.len())).filter(is_marked);
-        marked().filter(is_shared).count() as f64 / marked().count().max(1) as f64
+            let is_near = contact.height.abs() < 1.5 * band && contact.spread < ASIDE * ASIDE;
+            marked += 1;
+            shared += u32::from(is_near && contact.facing > 0.7);
+        }
+        f64::from(shared) / f64::from(marked.max(1))
     }
 
     /// The least angle between their rotations that a symmetry leaves.
@@ -149,8 +152,12 @@ fn answer(rivals: &[Candidate], plan: &Plan) -> Pose {
     };
     let equals =
         || rivals.iter().take(if best.rating.blandness > 0.7 { 32 } else { 1 }).filter(is_equal);
-    let spread =
-        |own: &Candidate| equals().map(|other| own.angle_to(other, plan).powi(2)).sum::<f64>();
+    let spread = |own: &Candidate| {
+        let symmetries = &plan.prepared().symmetries;
+        let variants: Vec<_> = symmetries.variants(&own.pose).collect();
+        let closest = |other| symmetries.closest_of(variants.iter().copied(), other);
+        equals().map(|other| closest(&other.pose).angle_to(&other.pose).powi(2)).sum::<f64>()
+    };
     let middle = equals().map(|own| (spread(own), own)).min_by(|a, b| a.0.total_cmp(&b.0));
     let own = middle.filter(|(least, _)| *least < 0.9 * spread(best)).map_or(best, |(_, own)| own);
     let is_distinct = |other: &Candidate| {
@@ -184,7 +191,8 @@ pub(super) fn judge(
     for candidate in candidates {
         let mut taken = 0.0;
         for rivals in &mut objects {
-            let share = candidate.share_of(&rivals[0], plan);
+            // Without the processor's own instruction, each fused multiply-add is a call.
+            let share = dispatch!(Level::new(), _ => candidate.share_of(&rivals[0], plan));
             if share > 0.5 && candidate.rating.merit > 0.9 * rivals[0].rating.merit {
                 rivals.push(candidate);
             }

@@ -122,6 +122,7 @@ impl Shape<'_> {
     }
 
     /// Of a point and a normal in the model's frame, which is taken to have the right sign.
+    #[inline(always)]
     pub fn contact(&self, own: [[f32; 3]; 2]) -> Contact {
         Contact::new(own, self.sample(self.index(self.field.grid.entry(own))))
     }

@@ -104,8 +104,22 @@ impl Symmetries {
         kept.iter().map(|motion| motion.quaternion().map(|x| x as f32)).collect()
     }
 
+    /// `pose` after the identity, and after each discrete motion.
+    pub(crate) fn variants(&self, pose: &Rigid) -> impl Iterator<Item = Rigid> {
+        self.with_identity().map(|motion| pose.after(&motion))
+    }
+
     /// Of the poses that equal `pose`, the one whose rotation is closest to `target`'s.
     pub(crate) fn closest(&self, pose: &Rigid, target: &Rigid) -> Rigid {
+        self.closest_of(self.variants(pose), target)
+    }
+
+    /// The same, from a pose's [`Self::variants`].
+    pub(crate) fn closest_of(
+        &self,
+        variants: impl Iterator<Item = Rigid>,
+        target: &Rigid,
+    ) -> Rigid {
         let about = |pose: Rigid, &[axis, point]: &[[f64; 3]; 2]| {
             let apart = target.inverse().after(&pose);
             let [a, b, c] = apart.rotation;
@@ -115,11 +129,10 @@ impl Symmetries {
         };
         // A ball's axes are taken in turn until they agree.
         let rounds = self.continuous.len().pow(3);
-        let turned =
-            |motion| self.continuous.iter().cycle().take(rounds).fold(pose.after(&motion), about);
+        let turned = |variant| self.continuous.iter().cycle().take(rounds).fold(variant, about);
         let closer =
             |a: Rigid, b: Rigid| if b.likeness(target) > a.likeness(target) { b } else { a };
-        self.with_identity().map(turned).reduce(closer).unwrap_or(*pose)
+        variants.map(turned).reduce(closer).expect("the identity is among them")
     }
 
     /// Whether one of them is within `angle` of `motion`.
