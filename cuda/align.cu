@@ -58,7 +58,7 @@ struct Stage {
     u32 mail_stride;
     float units;
 };
-static_assert(sizeof(Stage) == 352, "see src/align/cuda.rs");
+static_assert(sizeof(Stage) == 368, "see src/align/cuda.rs");
 
 DEVICE const Object& own_object(const Stage& job) {
     __shared__ Object object;

@@ -41,7 +41,7 @@ struct Fold {
         return peak + (SIDE * cell) * periods(peak, circle);
     }
 
-    // The whole block calls this.
+    // The whole block calls this, and `count` is not 0.
     DEVICE float3 choose(float3 peak, const Circles& circles, u32 count) const {
         __shared__ u32 counts[512];
         auto number = [&](u32 i) {
@@ -52,9 +52,11 @@ struct Fold {
         __syncthreads();
         stream<4>(whole_block(), count, number, [&](u32, u32 own) { atomicAdd(counts + own, 1u); });
         __syncthreads();
-        u64 best = 0;
-        stream<4>(whole_block(), count, number, [&](u32 i, u32 own) { best = max(best, rank_of(counts[own], i)); });
-        return unfold(peak, circles.load(index_of(best_rank(best))));
+        const u32 most = best_rank(counts[threadIdx.x % 512]);
+        u64 first = 0;
+        for (u32 i = threadIdx.x; first == 0; i += blockDim.x)
+            first = best_rank(i < count && counts[number(i)] == most ? rank_of(1, i) : 0);
+        return unfold(peak, circles.load(index_of(first)));
     }
 };
 

@@ -12,7 +12,7 @@ struct Stage {
     Settings settings;
     u32 equal_mass, unused;
 };
-static_assert(sizeof(Stage) == 344, "see src/cone/cuda.rs");
+static_assert(sizeof(Stage) == 360, "see src/cone/cuda.rs");
 
 DEVICE bool is_weighted(const Stage& job, const Field& field) {
     return job.equal_mass || field.ballot.weights.data != nullptr;

@@ -44,25 +44,62 @@ struct Table {
     const float2* phases;
     u64 count;
 
-    // Each lane has a feature, and the warp walks through their entries together. A word holds two counters.
+    // Each lane has a feature. Their lists differ in length, so they are cut into the aligned pieces of eight
+    // entries that one load reads, and those are dealt out to the lanes. A word holds two counters.
     DEVICE void cast(u32 own, u32* votes) const {
         const u32 start = __ldg(starts + own / BEARINGS), end = __ldg(starts + own / BEARINGS + 1);
-        for (u32 open = __ballot_sync(~0u, start != end); open != 0; open &= open - 1) {
-            const u32 lane = __ffs(open) - 1, first = __shfl_sync(~0u, start, lane), turn = __shfl_sync(~0u, own, lane);
-            stream<4>({threadIdx.x % 32, 32}, __shfl_sync(~0u, end, lane) - first,
-                      [&](u32 k) { return u32(__ldg(entries + first + k)); },
-                      [&](u32, u32 entry) {
-                          const u32 bin = ((entry & ~63u) | ((entry - turn) & 63)) >> 1;
-                          atomicAdd(votes + bin / 2, 1u << 16 * (bin % 2));
-                      });
+        const u32 dealt = running_sum<32>(start == end ? 0 : (end + 7) / 8 - start / 8);
+        const u32 pieces = __shfl_sync(~0u, dealt, 31);
+
+        // Its list takes the entries from `first` on, which may be negative, and `length` of them.
+        struct Piece {
+            uint4 entries;
+            u32 first, length, turn;
+        };
+        auto load = [&](u32 number) {
+            u32 lane = 0;
+            for (u32 half = 16; half > 0; half /= 2) lane += __shfl_sync(~0u, dealt, lane + half - 1) <= number ? half : 0;
+            auto of_owner = [&](u32 value) { return __shfl_sync(~0u, value, lane); };
+            const u32 index = of_owner((end + 7) / 8 - dealt) + number;
+            Piece piece = {{}, of_owner(start) - 8 * index, of_owner(end - start), of_owner(own)};
+            if (number < pieces) piece.entries = __ldg(reinterpret_cast<const uint4*>(entries) + index);
+            else piece.length = 0;
+            return piece;
+        };
+        Piece next = load(threadIdx.x % 32);
+        for (u32 done = 0; done < pieces; done += 32) {
+            const Piece piece = next;
+            if (done + 32 < pieces) next = load(done + 32 + threadIdx.x % 32);
+            const u32 words[4] = {piece.entries.x, piece.entries.y, piece.entries.z, piece.entries.w};
+#pragma unroll
+            for (u32 k = 0; k < 8; ++k) {
+                const u32 entry = words[k / 2] >> k % 2 * 16, turn = entry - piece.turn;
+                u32* word = reinterpret_cast<u32*>(reinterpret_cast<u8*>(votes) + (entry & 0xffc0 | turn & 60));
+                if (k - piece.first < piece.length) atomicAdd(word, turn & 2 ? 1u << 16 : 1u);
+            }
         }
     }
 
-    // Only anchors with this `facing` stand, unless it is NONE. False if nothing voted.
+    // The highest count of two neighbouring bins, times 2^15, plus the first of the two. Every thread calls it.
+    DEVICE u32 peak_of(const u32* votes, u32 facing) const {
+        u32 peak = 0;
+        for (u32 quad = threadIdx.x; quad < count * BINS / 8; quad += blockDim.x) {
+            if (facing != NONE && facing != facing_of(anchors[quad / (BINS / 8)].normal)) continue;
+            const uint4 own = reinterpret_cast<const uint4*>(votes)[quad];
+            const u32 after = votes[4 * (quad % (BINS / 8) == BINS / 8 - 1 ? quad + 1 - BINS / 8 : quad + 1)];
+            const u32 words[5] = {own.x, own.y, own.z, own.w, after};
+            auto bin = [&](u32 k) { return words[k / 2] >> k % 2 * 16 & 0xffff; };
+#pragma unroll
+            for (u32 k = 0; k < 8; ++k) peak = max(peak, (bin(k) + bin(k + 1)) << 15 | 8 * quad + k);
+        }
+        return block_max(peak);
+    }
+
+    // Only anchors with this `facing` stand, unless it is NONE. True in thread 0 if anything voted.
     // `pairs` is in shared memory, and is added to. Every thread calls it.
     DEVICE bool vote(const Oriented& reference, const Level& level, bool is_unsigned, u32 facing, Placement& at, u32* pairs) const {
         u32* votes = reinterpret_cast<u32*>(shared_memory);
-        for (u32 word = threadIdx.x; word < count * BINS / 2; word += blockDim.x) votes[word] = 0;
+        for (u32 quad = threadIdx.x; quad < count * BINS / 8; quad += blockDim.x) shared_memory[quad] = {};
         __syncthreads();
         const Frame own = axes_of(reference.normal);
         Ball{level, reference.point, FARTHEST}.visit([&](const Oriented& partner, bool is_inside) {
@@ -76,13 +113,8 @@ struct Table {
         });
         __syncthreads();
 
-        const u16* bins = reinterpret_cast<const u16*>(votes);
-        u32 peak = 0;
-        for (u32 bin = threadIdx.x; bin < count * BINS; bin += blockDim.x)
-            if (facing == NONE || facing == facing_of(anchors[bin / BINS].normal))
-                peak = max(peak, (u32(bins[bin]) + bins[bin / BINS * BINS + (bin + 1) % BINS]) << 15 | bin);
-        peak = block_max(peak);
-        if (peak >> 15 == 0) return false;
+        const u32 peak = peak_of(votes, facing);
+        if (peak >> 15 == 0 || threadIdx.x != 0) return false;
 
         const Oriented anchor = anchors[(peak & 0x7fff) / BINS];
         const float2 phase = phases[4 * (peak % BINS) + 3];

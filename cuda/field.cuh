@@ -70,6 +70,18 @@ struct Shape {
 
 struct Bounds {
     float4 low, high;
+
+    DEVICE void cover(float3 p) {
+        low = {fminf(low.x, p.x), fminf(low.y, p.y), fminf(low.z, p.z)};
+        high = {fmaxf(high.x, p.x), fmaxf(high.y, p.y), fmaxf(high.z, p.z)};
+    }
+
+    // True if `squared_gap` would put any point of the box within `radius` of `p`.
+    DEVICE bool is_within(float3 p, float radius) const {
+        auto gap = [](float low, float high, float x) { return above(above(low - x, x - high), 0.f); };
+        const float3 way = {gap(low.x, high.x, p.x), gap(low.y, high.y, p.y), gap(low.z, high.z, p.z)};
+        return fused_dot(way, way) < radius * radius;
+    }
 };
 
 // One level of a scene, with the bounds of each 32 points in turn.
@@ -92,10 +104,7 @@ struct Ball {
         const u32 lane = threadIdx.x % 32, warps = blockDim.x / 32, count = level.count, runs = (count + 31) / 32;
         for (u32 first = threadIdx.x / 32; first < runs; first += 32 * warps) {
             const Bounds box = level.bounds[min(first + lane * warps, runs - 1)];
-            auto gap = [](float low, float high, float x) { return above(above(low - x, x - high), 0.f); };
-            const float3 way = {gap(box.low.x, box.high.x, centre.x), gap(box.low.y, box.high.y, centre.y),
-                                gap(box.low.z, box.high.z, centre.z)};
-            u32 open = __ballot_sync(~0u, first + lane * warps < runs && fused_dot(way, way) < radius * radius);
+            u32 open = __ballot_sync(~0u, first + lane * warps < runs && box.is_within(centre, radius));
             for (; open != 0; open &= open - 1) {
                 const u32 index = 32 * (first + (__ffs(open) - 1) * warps) + lane;
                 const Oriented own = level.points[min(index, count - 1)];

@@ -1,59 +1,13 @@
 // Robust least squares. src/fit explains it, and is the same bit for bit.
 //
-// A block serves one slot of one item. If the item's votes fit in a segment, it takes every step
-// itself. Otherwise a launch is one step: each block sums a segment, and the last to finish moves on.
+// A team of blocks serves one slot of one item, and each of its blocks takes every step. A lone block does
+// so too if the item's votes fit in a segment. Otherwise a launch is one step: each block sums a segment,
+// and the last to finish moves on.
 #pragma once
-#include "step.cuh"
+#include "sum.cuh"
 #include "votes.cuh"
 
-constexpr u32 SLOTS = 8, SEGMENT = 16384;
-
-// Leaves in the first HALF of `v` one half of it, summed over two lanes that keep different halves.
-template <int HALF> DEVICE void fold_lanes(float (&v)[16]) {
-    const bool upper = threadIdx.x & 2 * HALF;
-#pragma unroll
-    for (int k = 0; k < HALF; ++k) {
-        const float low = v[k], high = v[k + HALF];
-        v[k] = (upper ? high : low) + __shfl_xor_sync(~0u, upper ? low : high, 2 * HALF);
-    }
-}
-
-// Adds each of `values` up over a block of 1,024 threads, into `out` in shared memory. Lanes swap
-// halves of their values as they fold, so sixteen sums take sixteen shuffles and not eighty.
-template <int N> DEVICE void block_sum(const float (&values)[N], float* out) {
-    __shared__ float of_warp[N][33];
-    const u32 lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-#pragma unroll
-    for (int first = 0; first < N; first += 16) {
-        float v[16];
-#pragma unroll
-        for (int k = 0; k < 16; ++k) v[k] = first + k < N ? values[first + k] : 0.f;
-        fold_lanes<8>(v), fold_lanes<4>(v), fold_lanes<2>(v), fold_lanes<1>(v);
-        v[0] += __shfl_xor_sync(~0u, v[0], 1);
-        if (lane % 2 == 0 && first + lane / 2 < N) of_warp[first + lane / 2][warp] = v[0];
-    }
-    __syncthreads();
-    if (warp < N) {
-        float sum = of_warp[warp][lane];
-        for (int lanes = 16; lanes > 0; lanes /= 2) sum += __shfl_xor_sync(~0u, sum, lanes);
-        if (lane == 0) out[warp] = sum;
-    }
-    __syncthreads();
-}
-
-// A run of an item's votes.
-struct Span {
-    u32 first, count;
-};
-
-// `add` gets what `load` returned for a vote, and this thread's sums.
-template <int N, int DEPTH, class Load, class Add> DEVICE void add_up(Span span, float* out, Load load, Add add) {
-    float sums[N] = {};
-    stream<DEPTH>(
-        {threadIdx.x, 1024}, span.count, [&](u32 i) { return load(span.first + i); },
-        [&](u32, auto vote) { add(vote, sums); });
-    block_sum(sums, out);
-}
+constexpr u32 SLOTS = 8;
 
 DEVICE void add_vector(float3 v, float* sums) { sums[0] += v.x, sums[1] += v.y, sums[2] += v.z; }
 
@@ -137,9 +91,13 @@ struct Fitting {
     Mail* mailbox;
     u32 mail_stride, segments;
     // The fits are to be started, and not loaded.
-    u32 fresh, unused;
+    u32 fresh;
+    // The blocks to a segment. Unless `board` is null, all blocks of a slot are a team.
+    u32 members;
+    u64* board;
+    u32 first_tag, unused;
 };
-static_assert(sizeof(Fitting) == 48, "see src/fit/cuda.rs");
+static_assert(sizeof(Fitting) == 64, "see src/fit/cuda.rs");
 
 DEVICE void copy_fit(Fit* to, const Fit* from) {
     if (threadIdx.x < sizeof(Fit) / 4)
@@ -166,10 +124,16 @@ DEVICE bool gather_segments(const Fitting& job, u32 place, u32 segments, float* 
 // `final_sums` for the whole block. `start` finds `fit` empty.
 template <class Model> DEVICE void refine(const Model& model, const Fitting& job) {
     __shared__ Fit fit;
-    const u32 slot = blockIdx.x % SLOTS, place = blockIdx.y * SLOTS + slot, first = blockIdx.x / SLOTS * SEGMENT;
-    const u32 segments = (model.votes() + SEGMENT - 1) / SEGMENT;
+    const u32 slot = blockIdx.x % SLOTS, place = blockIdx.y * SLOTS + slot, segment = blockIdx.x / SLOTS / job.members;
+    const u32 segments = (model.votes() + SEGMENT - 1) / SEGMENT, first = segment * SEGMENT;
     if (first >= model.votes()) return;
     const Span span = {first, min(SEGMENT, model.votes() - first)};
+    const bool in_team = job.board != nullptr, stepwise = segments > 1 && !in_team;
+    if (threadIdx.x == 32) {
+        const u32 warps = 32 / job.members;
+        team = {in_team ? job.board + place * job.segments * 2 * PAGE : nullptr, job.first_tag, segment, segments,
+                blockIdx.x / SLOTS % job.members * warps, warps};
+    }
     copy_fit(&fit, job.fresh ? nullptr : job.fits + place);
     __syncthreads();
     if (job.fresh) model.start(slot, fit);
@@ -179,15 +143,17 @@ template <class Model> DEVICE void refine(const Model& model, const Fitting& job
     for (u32 phase = fit.phase; phase == CLIMBING || phase == SETTLED; phase = fit.phase) {
         if (phase == CLIMBING) model.climbing_sums(fit, span, fit.sums);
         else model.final_sums(fit, span, fit.sums);
-        if (segments > 1 && !gather_segments(job, place, segments, fit.sums)) return;
+        if (stepwise && !gather_segments(job, place, segments, fit.sums)) return;
         if (threadIdx.x == 0) {
             if (phase == CLIMBING) take_step(model, fit);
             else fit.phase = ASSESSED, model.conclude(slot, fit);
         }
         __syncthreads();
         changed = true;
-        if (segments > 1) break;
+        if (stepwise) break;
     }
+    // The workspace is free once the letter is out, so no member may still be reading it.
+    if (in_team && !is_last_member(job.arrivals + place, segments * job.members)) return;
     if (changed) copy_fit(job.fits + place, &fit);
     if (job.mailbox != nullptr) post(job.mailbox, blockIdx.y * job.mail_stride + slot, fit);
 }

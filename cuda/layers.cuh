@@ -199,9 +199,12 @@ struct Points {
         const float a = (u.z * v.y - u.y * v.z) * inverse, b = (u.x * v.z - u.z * v.x) * inverse;
         const float c = p.z - a * p.x - b * p.y;
         u32 held = 0;
-        for (u32 i = 0; i < count; ++i) held += fabsf(a * places[i].x + b * places[i].y + c - places[i].z) < band;
-        const u64 best = best_rank(rank_of(fabsf(a) + fabsf(b) < 4.f * reach ? held : 0, threadIdx.x));
-        if (best >> 32 == 0 || threadIdx.x != index_of(best)) return;
+        if (team.has_work() && fabsf(a) + fabsf(b) < 4.f * reach) {
+#pragma unroll 8
+            for (u32 i = 0; i < count; ++i) held += fabsf(a * places[i].x + b * places[i].y + c - places[i].z) < band;
+        }
+        const u32 best = team.most(held << 10 | 1023 - threadIdx.x);
+        if (best >> 10 == 0 || threadIdx.x != 1023 - best % 1024) return;
         fit.start(shifted(thick.vector, -a / thick.last, -b / thick.last), thick.last, 2.f * band);
         fit.anchor = moved(thick.anchor, c * thick.vector), fit.grain = thick.grain;
     }

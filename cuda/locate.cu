@@ -1,12 +1,12 @@
 // The pose of a CAD model. src/locate explains it, and gives the same bits.
 //
-// A block takes one reference point from its vote to its rating, and later one chosen guess through its full
-// fit. All sums are integers, so how a block shares out the points does not matter.
+// A block takes one reference point through its vote, one guess through its rating, or one chosen guess through its
+// full fit. All sums are integers, so how a block shares out the points does not matter.
 #include "evidence.cuh"
 #include "features.cuh"
 
 // The fits keep 29 wide sums in registers, which leaves no room for larger blocks.
-#define FIT_KERNEL(THREADS, BLOCKS) extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+#define FIT_KERNEL extern "C" __global__ void __launch_bounds__(32 * MOST_WARPS, 1)
 
 struct __align__(16) Guess {
     Placement at;
@@ -89,38 +89,42 @@ DEVICE Placement shifted_start(const Search& job, u32 number) {
     return at;
 }
 
-FIT_KERNEL(256, 2) make_guesses(Search job) {
-    __shared__ float equations[EQUATIONS];
-    __shared__ Tally tally;
+// Leaves each guess with a merit of 1 if it has a placement, and otherwise of 0.
+KERNEL cast_votes(Search job) {
     __shared__ u32 pairs;
-    if (threadIdx.x == 0) tally = {}, pairs = 0;
+    if (threadIdx.x == 0) pairs = 0;
+    const Level references = job.level == 1 ? job.levels[1] : job.levels[2];
+    Oriented own = references.points[blockIdx.x * references.count / job.guess_count];
+    own.normal = (job.shape.is_unsigned && blockIdx.x % 2 == 1 ? -1.f : 1.f) * own.normal;
+    const u32 facing = job.level == 1 && blockIdx.x % 4 >= 2 ? blockIdx.x / 4 % 6 : NONE;
     Placement at = {};
-    bool is_placed = job.sieve.crop.radius != 0.f;
-    if (is_placed) {
-        at = shifted_start(job, blockIdx.x);
-    } else {
-        const Level references = job.level == 1 ? job.levels[1] : job.levels[2];
-        Oriented own = references.points[blockIdx.x * references.count / job.guess_count];
-        own.normal = (job.shape.is_unsigned && blockIdx.x % 2 == 1 ? -1.f : 1.f) * own.normal;
-        const u32 facing = job.level == 1 && blockIdx.x % 4 >= 2 ? blockIdx.x / 4 % 6 : NONE;
-        is_placed = dot(own.normal, own.normal) != 0.f &&
-                    job.table.vote(own, job.levels[1], job.shape.is_unsigned, facing, at, &pairs);
-    }
-    if (is_placed) {
-        const Ball near = {job.levels[1], at.centre, job.reach};
-        settle(job.shape, at, near, job.rough, equations);
-        tally.count(job.shape, at, near, 0.03f);
-    }
+    const bool is_placed = dot(own.normal, own.normal) != 0.f &&
+                           job.table.vote(own, job.levels[1], job.shape.is_unsigned, facing, at, &pairs);
     if (threadIdx.x != 0) return;
-    job.guesses[blockIdx.x] = {at, tally.merit()};
+    job.guesses[blockIdx.x] = {at, is_placed};
     atomicAdd(&job.turnout->pairs, u64(pairs));
     if (!is_placed) atomicAdd(&job.turnout->skipped, 1ull);
 }
 
+FIT_KERNEL rate_guesses(Search job) {
+    __shared__ float equations[EQUATIONS];
+    __shared__ Tally tally;
+    if (threadIdx.x == 0) tally = {};
+    Guess guess = job.sieve.crop.radius != 0.f ? Guess{shifted_start(job, blockIdx.x), 1} : job.guesses[blockIdx.x];
+    if (guess.merit == 0) return;
+    const Ball near = {job.levels[1], guess.at.centre, job.reach};
+    settle(job.shape, guess.at, near, job.rough, equations);
+    tally.count(job.shape, guess.at, near, 0.03f);
+    if (threadIdx.x == 0) job.guesses[blockIdx.x] = {guess.at, tally.merit()};
+}
+
+// A choice lowers the merits of the guesses whose centres are this near.
+constexpr float CROWDED = 0.4f;
+
 // What is left of a guess's merit once `best` has been chosen.
 DEVICE u32 merit_after(const Search& job, const Guess& guess, const Placement& best) {
     const float gap = squared_gap(guess.at.centre, best.centre);
-    if (guess.merit == 0 || !(gap < 0.4f * 0.4f)) return guess.merit;
+    if (guess.merit == 0 || !(gap < CROWDED * CROWDED)) return guess.merit;
     const float4 apart = product(guess.at.turn(), conjugate(best.turn()));
     for (u32 k = 0; k < job.turn_count && gap < 0.06f * 0.06f; ++k) {
         const float4 q = job.turns[k];
@@ -129,18 +133,26 @@ DEVICE u32 merit_after(const Search& job, const Guess& guess, const Placement& b
     return guess.merit - guess.merit / 8;
 }
 
-// One block. Each round lowers the merits for the last choice, and finds the next.
+// One block. Each round lowers the merits for the last choice, and finds the next. A thread has consecutive
+// guesses, which lie close together, so most rounds leave its best as it was.
 KERNEL choose_guesses(Search job) {
     __shared__ Turnout letter;
-    Guess best = {};
+    const u32 share = (job.guess_count - 1) / blockDim.x + 1, first = min(threadIdx.x * share, job.guess_count);
+    const u32 count = min(share, job.guess_count - first);
+    Guess *own = job.guesses + first, best = {};
+    Bounds box = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
+    u64 own_top = 0;
     for (u32 round = 0; round < job.chosen_count; ++round) {
-        u64 top = 0;
-        stream<4>(whole_block(), job.guess_count, [&](u32 k) { return job.guesses[k]; }, [&](u32 k, const Guess& guess) {
-            const u32 merit = best.merit == 0 ? guess.merit : merit_after(job, guess, best.at);
-            if (merit != guess.merit) job.guesses[k].merit = merit;
-            top = max(top, u64(merit) << 32 | k);
-        });
-        top = block_max(top);
+        if (round == 0 || box.is_within(best.at.centre, CROWDED)) {
+            own_top = 0;
+            stream<4>({0, 1}, count, [&](u32 k) { return own[k]; }, [&](u32 k, const Guess& guess) {
+                const u32 merit = best.merit == 0 ? guess.merit : merit_after(job, guess, best.at);
+                if (merit != guess.merit) own[k].merit = merit;
+                if (round == 0 && merit != 0) box.cover(guess.at.centre);
+                own_top = max(own_top, u64(merit) << 32 | first + k);
+            });
+        }
+        const u64 top = block_max(own_top);
         best = job.guesses[u32(top)];
         if (threadIdx.x == 0) job.chosen[round] = best;
         __syncthreads();
@@ -149,7 +161,7 @@ KERNEL choose_guesses(Search job) {
     post(job.turnout_mail, 0, letter);
 }
 
-FIT_KERNEL(32 * MOST_WARPS, 1) fit_guesses(Search job) {
+FIT_KERNEL fit_guesses(Search job) {
     __shared__ Fitted letter;
     __shared__ Tally loose;
     __shared__ u32 own[SIDE * SIDE];

@@ -20,7 +20,7 @@ struct Stage {
     const u32* winners;
     Thickness settings;
 };
-static_assert(sizeof(Stage) == 320, "see src/plane/cuda.rs");
+static_assert(sizeof(Stage) == 336, "see src/plane/cuda.rs");
 
 // Depth cameras write holes as the origin, and distances this large overflow when squared.
 DEVICE bool is_point(double3 p) {

@@ -34,7 +34,7 @@ struct Stage {
     // The cells that fit in shared memory, and the logarithm of the side of a cube of them.
     u32 shared_cells, window_bits;
 };
-static_assert(sizeof(Stage) == 840, "see src/pose/cuda/stage.rs");
+static_assert(sizeof(Stage) == 856, "see src/pose/cuda/stage.rs");
 
 DEVICE const Object& own_object(const Stage& job) {
     __shared__ Object object;

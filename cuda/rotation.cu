@@ -20,7 +20,7 @@ struct Stage {
     // Each cube is drawn in this many parts, so that one fits in shared memory.
     u32 slabs, slab_height;
 };
-static_assert(sizeof(Stage) == 328, "see src/rotation/cuda.rs");
+static_assert(sizeof(Stage) == 344, "see src/rotation/cuda.rs");
 
 constexpr u32 LOOK_AHEAD = 64;
 

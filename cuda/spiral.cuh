@@ -17,12 +17,10 @@ DEVICE float3 spiral_point(const Settings& settings, const float2* spiral, u32 r
     return (radius * phase.x) * frame.e + (radius * phase.y) * frame.f + (1.f - depth) * frame.d;
 }
 
-// A cone scaled so that `axis . d - cos` is 1 or -1 at the edges of the kernel. One beyond the
-// last has the weight 0.
-DEVICE Cone band_of(const Field& field, u32 i) {
-    Cone cone = field.load(min(i, field.ballot.drawn - 1));
+// A cone scaled so that `axis . d - cos` is 1 or -1 at the edges of the kernel.
+DEVICE Cone band_of(Cone cone, bool exists) {
     float narrowness = 1.f / (0.1132f * cone.sin + 0.00643f * fabsf(cone.cos) + 1e-6f);
-    return {narrowness * cone.axis, narrowness * cone.cos, 0.f, i < field.ballot.drawn ? fmaxf(cone.weight, 0.f) : 0.f};
+    return {narrowness * cone.axis, narrowness * cone.cos, 0.f, only_if(exists, fmaxf(cone.weight, 0.f))};
 }
 
 template <bool AXIAL> DEVICE float add_band(Cone band, float3 d, float sum) {
@@ -35,12 +33,16 @@ template <bool AXIAL> DEVICE float add_band(Cone band, float3 d, float sum) {
 template <bool AXIAL> DEVICE void score_points(const Field& field, const Settings& settings, u32 run, float3 point) {
     __shared__ float4 points[POINTS];
     __shared__ float scores[POINTS];
+    const u32 count = field.ballot.drawn;
+    auto load = [&](u32 i) { return field.load(min(i, count - 1)); };
+    Cone next[2] = {load(threadIdx.x), load(threadIdx.x + 1024)};
     if (threadIdx.x < POINTS) points[threadIdx.x] = with(point, 0.f);
     __syncthreads();
     float sums[POINTS] = {};
     // Registers cannot hold all the points, so two cones share each read of one.
-    for (u32 i = threadIdx.x; i < field.ballot.drawn; i += 2048) {
-        const Cone first = band_of(field, i), second = band_of(field, i + 1024);
+    for (u32 i = threadIdx.x; i < count; i += 2048) {
+        const Cone first = band_of(next[0], true), second = band_of(next[1], i + 1024 < count);
+        next[0] = load(i + 2048), next[1] = load(i + 3072);
 #pragma unroll
         for (int k = 0; k < POINTS; ++k) {
             float3 d = xyz(read_again(points + k));

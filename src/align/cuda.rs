@@ -54,7 +54,7 @@ struct Stage {
     mail_stride: u32,
     units: f32,
 }
-const _: () = assert!(size_of::<Stage>() == 352);
+const _: () = assert!(size_of::<Stage>() == 368);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -49,7 +49,7 @@ pub(crate) struct Stage {
     pub equal_mass: u32,
     unused: u32,
 }
-const _: () = assert!(size_of::<Stage>() == 344);
+const _: () = assert!(size_of::<Stage>() == 360);
 
 impl Field {
     /// With room for no cones.

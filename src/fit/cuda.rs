@@ -2,14 +2,20 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::sum::SEGMENT;
-use super::{Round, SLOTS, Sums};
+use super::sum::{SEGMENT, WARPS};
+use super::{MOST_STEPS, Round, SLOTS, Sums};
 use crate::Result;
 use crate::gpu::{Flight, Job, Kernel, Launch, Mailbox};
 use crate::votes::Audit;
 
 /// The size of `WeightedTally` in `cuda/fit.cuh`.
 pub(crate) const TALLY_BYTES: usize = 32;
+/// More than the passes of any fit.
+const TAGS: u32 = 2 * MOST_STEPS;
+/// With this many blocks to a segment, each warp has a scheduler to itself.
+const MOST_MEMBERS: usize = 8;
+/// A lone block adds up this many votes as soon as a team would have swapped its sums.
+const FEW_VOTES: u32 = 3072;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -22,21 +28,34 @@ pub(crate) struct Fitting {
     mail_stride: u32,
     segments: u32,
     fresh: u32,
+    members: u32,
+    board: u64,
+    first_tag: u32,
     unused: u32,
 }
-const _: () = assert!(size_of::<Fitting>() == 48);
+const _: () = assert!(size_of::<Fitting>() == 64);
 
 impl Fitting {
     /// Room for `items` fits to at most `votes` votes each.
     pub fn new(job: &mut Job, items: usize, votes: u32) -> Result<Self> {
         let segments = (votes as usize).div_ceil(SEGMENT);
+        let parts = items * SLOTS * segments;
         let mut fitting = Self {
             fits: job.scratch(items * size_of::<Round>())?,
             segments: segments as u32,
+            members: 1,
             ..Self::zeroed()
         };
+        let members = (job.gpu.blocks_together() as usize / parts.max(1)).min(MOST_MEMBERS);
+        if votes > FEW_VOTES && members * segments > 1 {
+            fitting.members = 1 << members.ilog2();
+            // Each sum takes twice its bytes with its tag, and there are two sets of pages.
+            fitting.board = job.board(4 * parts * WARPS * size_of::<Sums>())?;
+        }
         if segments > 1 {
-            fitting.partial = job.scratch(items * SLOTS * segments * size_of::<Sums>())?;
+            fitting.partial = job.scratch(parts * size_of::<Sums>())?;
+        }
+        if segments > 1 || fitting.board != 0 {
             fitting.arrivals = job.zeroed(items * SLOTS * 4)?;
         }
         Ok(fitting)
@@ -60,16 +79,21 @@ impl Fitting {
         steps: u32,
         parameters: impl Fn(Self) -> P,
     ) -> Result<()> {
-        let mut launch = |segments: usize, fitting: Self| {
-            let launch = Launch {
-                blocks: [(segments * SLOTS) as u32, items as u32],
-                threads: 1024,
-                shared_bytes: 0,
-            };
-            // SAFETY: the caller's promise.
-            unsafe { job.launch(kernel, launch, parameters(fitting)) }
-        };
         let segments = (votes as usize).div_ceil(SEGMENT);
+        let grid = |blocks: usize| Launch::of((blocks * SLOTS) as u32, 1024).rows(items);
+        if self.board != 0 {
+            let teams = Self { fresh: 1, first_tag: job.tags(TAGS)?, ..self };
+            let grid = grid(segments * self.members as usize);
+            // SAFETY: the caller's promise.
+            if unsafe { job.launch_together(kernel, grid, parameters(teams)) }? {
+                return Ok(());
+            }
+        }
+        let mut launch = |segments: usize, fitting: Self| {
+            let alone = Self { members: 1, board: 0, ..fitting };
+            // SAFETY: the caller's promise.
+            unsafe { job.launch(kernel, grid(segments), parameters(alone)) }
+        };
         if segments == 1 {
             return launch(1, Self { fresh: 1, ..self });
         }

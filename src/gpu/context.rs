@@ -18,6 +18,8 @@ pub(super) struct Context {
     pub description: String,
     pub multiprocessors: u32,
     pub shared_bytes: usize,
+    /// The GPU has cooperative launches.
+    pub cooperates: bool,
     pub handle: usize,
     pub stream: StreamHandle,
     /// Bytes of device and pinned memory that the engine holds for itself.
@@ -52,6 +54,7 @@ impl Context {
         let modules = Modules::new(Platform { driver, capability })?;
         let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let shared = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let cooperates = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0;
         let description = format!(
             "{}, compute capability {}.{}, driver for CUDA {}.{}",
             device_name(device)?,
@@ -74,6 +77,7 @@ impl Context {
             description,
             multiprocessors: multiprocessors.max(1),
             shared_bytes: (shared as usize).max(48 << 10),
+            cooperates,
             handle: handle as usize,
             stream: 0,
             held: AtomicUsize::new(0),

@@ -25,7 +25,7 @@ functions! {
     cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2
     cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuCtxGetCurrent cuCtxSetCurrent cuCtxSynchronize
     cuModuleLoadDataEx cuModuleUnload cuModuleGetFunction
-    cuFuncGetAttribute cuFuncSetAttribute cuLaunchKernel
+    cuFuncGetAttribute cuFuncSetAttribute cuLaunchKernel cuLaunchCooperativeKernel
     cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc cuMemHostGetDevicePointer_v2 cuMemFreeHost
     cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuPointerGetAttributes
     cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent cuStreamGetCtx
@@ -50,6 +50,8 @@ pub(super) mod code {
     pub const JIT_COMPILER_NOT_FOUND: u32 = 221;
     pub const UNSUPPORTED_PTX_VERSION: u32 = 222;
     pub const NOT_READY: u32 = 600;
+    pub const COOPERATIVE_LAUNCH_TOO_LARGE: u32 = 720;
+    pub const NOT_SUPPORTED: u32 = 801;
     pub const SYSTEM_DRIVER_MISMATCH: u32 = 803;
     pub const COMPAT_NOT_SUPPORTED: u32 = 804;
 }

@@ -7,14 +7,16 @@ use std::sync::{Arc, OnceLock};
 use bytemuck::Pod;
 
 use super::context::Current;
-use super::driver::call;
+use super::driver::{call, code};
 use super::memory::Pinned;
 use super::{Flight, Gpu, Kernel, Memory, StreamHandle};
-use crate::Result;
 use crate::schedule::Schedule;
+use crate::{Error, Result};
 
 /// Pinned memory is scarce on WSL, so larger uploads go through it in turns.
 const STAGING_BYTES: usize = 2 << 20;
+/// Tags start again from here: too seldom to cost anything, and often enough for tests to see it.
+const TAGS: u32 = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Launch {
@@ -139,6 +141,24 @@ impl Job<'_> {
         self.flight.workspace().zeroed.take(&self.gpu.context, bytes, |chunk| clear(chunk, stream))
     }
 
+    /// Memory for 64-bit words whose upper halves are tags from [`Job::tags`].
+    pub fn board(&mut self, bytes: usize) -> Result<u64> {
+        let stream = self.stream()?;
+        self.flight.workspace().boards.take(&self.gpu.context, bytes, |chunk| clear(chunk, stream))
+    }
+
+    /// The first of `count` tags that no word of any board has when the next launch starts.
+    pub fn tags(&mut self, count: u32) -> Result<u32> {
+        let stream = self.stream()?;
+        let workspace = self.flight.workspace();
+        if workspace.last_tag >= TAGS {
+            workspace.boards.chunks().try_for_each(|chunk| clear(chunk, stream))?;
+            workspace.last_tag = 0;
+        }
+        workspace.last_tag += count;
+        Ok(workspace.last_tag - count + 1)
+    }
+
     pub fn clear(&mut self, memory: &Memory) -> Result<()> {
         clear(memory, self.stream()?)
     }
@@ -247,6 +267,34 @@ impl Job<'_> {
                 arguments,
                 null_mut()
             ))
+        }
+    }
+
+    /// A launch whose blocks all run at once, so that they may wait for each other. False, with nothing
+    /// queued, if the driver cannot promise that, as when MPS holds some multiprocessors back.
+    ///
+    /// # Safety
+    /// As for [`Job::launch`].
+    pub unsafe fn launch_together(
+        &mut self,
+        kernel: &Kernel,
+        Launch { blocks: [x, y], threads, shared_bytes }: Launch,
+        mut parameters: impl Pod,
+    ) -> Result<bool> {
+        let function = self.gpu.context.function(kernel, &self.current)?;
+        let (stream, shared) = (self.stream()? as _, shared_bytes as u32);
+        let arguments = &mut (&raw mut parameters).cast();
+        // SAFETY: as in `launch`.
+        match unsafe {
+            call!(cuLaunchCooperativeKernel(
+                function, x, y, 1, threads, 1, 1, shared, stream, arguments
+            ))
+        } {
+            Err(Error::Driver {
+                code: code::COOPERATIVE_LAUNCH_TOO_LARGE | code::NOT_SUPPORTED,
+                ..
+            }) => Ok(false),
+            outcome => outcome.map(|()| true),
         }
     }
 

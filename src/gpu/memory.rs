@@ -43,12 +43,13 @@ impl Memory {
         Ok(memory)
     }
 
-    /// Workspace that holds `data` by the time this returns.
+    /// Workspace that holds `data` by the time this returns, and zeros up to a whole `uint4`.
     pub(super) fn constant(context: &Arc<Context>, data: &[u8]) -> Result<Self> {
-        let memory = Self::workspace(context, data.len())?;
+        let memory = Self::workspace(context, data.len().next_multiple_of(16))?;
         let (_current, stream) = (context.enter()?, context.stream as _);
-        // SAFETY: both sides have `data.len()` bytes, and the copy ends before `data` does.
+        // SAFETY: both sides have at least `data.len()` bytes, and the copy ends before `data` does.
         unsafe {
+            call!(cuMemsetD8Async(memory.address, 0, memory.bytes, stream))?;
             call!(cuMemcpyHtoDAsync_v2(memory.address, data.as_ptr().cast(), data.len(), stream))?;
             call!(cuStreamSynchronize(stream))?;
         }

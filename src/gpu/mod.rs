@@ -64,6 +64,11 @@ impl Gpu {
         self.context.multiprocessors
     }
 
+    /// How many blocks, each filling a multiprocessor, [`Job::launch_together`] can take.
+    pub fn blocks_together(&self) -> u32 {
+        if self.context.cooperates { self.context.multiprocessors } else { 0 }
+    }
+
     /// The blocks that `shape` asks for on this GPU.
     pub fn blocks(&self, shape: Shape) -> u32 {
         self.context.multiprocessors * shape.blocks_per_multiprocessor

@@ -40,6 +40,10 @@ impl Arena {
         Ok(chunk.address() + std::mem::replace(used, *used + bytes) as u64)
     }
 
+    pub fn chunks(&self) -> impl Iterator<Item = &Memory> {
+        self.chunks.iter().map(|(chunk, _)| chunk)
+    }
+
     fn reset(&mut self) {
         self.chunks.iter_mut().for_each(|(_, used)| *used = 0);
     }
@@ -49,6 +53,9 @@ pub(super) struct Workspace {
     pub scratch: Arena,
     /// Kernels leave this all zero again, which saves clearing it for each launch.
     pub zeroed: Arena,
+    /// Words that blocks pass to each other, none with a tag above `last_tag`.
+    pub boards: Arena,
+    pub last_tag: u32,
     /// Host inputs pass through here on their way to `scratch`.
     pub staging: Option<Pinned>,
     pub mailbox: Option<Pinned>,
@@ -68,6 +75,8 @@ impl Pool {
             return Ok(Workspace {
                 scratch: Arena::default(),
                 zeroed: Arena::default(),
+                boards: Arena::default(),
+                last_tag: 0,
                 staging: None,
                 mailbox: None,
                 event: Event::new(context)?,
@@ -76,6 +85,7 @@ impl Pool {
         };
         workspace.scratch.reset();
         workspace.zeroed.reset();
+        workspace.boards.reset();
         Ok(workspace)
     }
 

@@ -18,7 +18,8 @@ use crate::tables::Copies;
 use crate::{Found, Pending, Result, View};
 
 const GATHER: Kernel = Kernel { module: "locate", name: c"gather_levels" };
-const GUESS: Kernel = Kernel { module: "locate", name: c"make_guesses" };
+const VOTE: Kernel = Kernel { module: "locate", name: c"cast_votes" };
+const RATE: Kernel = Kernel { module: "locate", name: c"rate_guesses" };
 const CHOOSE: Kernel = Kernel { module: "locate", name: c"choose_guesses" };
 const FIT: Kernel = Kernel { module: "locate", name: c"fit_guesses" };
 
@@ -123,9 +124,15 @@ impl Thinned<'_> {
             table,
             turns,
         };
+        // Few blocks are wide, to end soon. Many are narrow, since every warp repeats a block's serial work.
+        let threads = |narrowest: u32, at_once: u32| {
+            let each = at_once * job.gpu.multiprocessors() / sizes.guesses;
+            1 << each.clamp(narrowest, at_once).ilog2()
+        };
+        let ratings = Launch::of(sizes.guesses, threads(128, 512));
         let votes = Launch {
             shared_bytes: model.table.anchors.len() * BEARINGS,
-            ..Launch::of(sizes.guesses, 256)
+            ..Launch::of(sizes.guesses, threads(256, 1024))
         };
         // SAFETY: the sieves' memory is held, the scene was admitted, each array has the room that its step
         // needs, and the steps are in order.
@@ -135,7 +142,10 @@ impl Thinned<'_> {
             }
             search(job, points, plan.wanted(), [0, normals])?;
             job.launch(&GATHER, Launch::covering(sizes.levels[0]).rows(3), parameters)?;
-            job.launch(&GUESS, votes, parameters)?;
+            if plan.start.is_none() {
+                job.launch(&VOTE, votes, parameters)?;
+            }
+            job.launch(&RATE, ratings, parameters)?;
             job.launch(
                 &CHOOSE,
                 Launch::of(1, sizes.guesses.next_multiple_of(32).min(1024)),

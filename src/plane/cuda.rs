@@ -50,7 +50,7 @@ struct Stage {
     winners: u64,
     settings: Settings,
 }
-const _: () = assert!(size_of::<Stage>() == 320);
+const _: () = assert!(size_of::<Stage>() == 336);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -41,7 +41,7 @@ struct Stage {
     slabs: u32,
     slab_height: u32,
 }
-const _: () = assert!(size_of::<Stage>() == 328);
+const _: () = assert!(size_of::<Stage>() == 344);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]

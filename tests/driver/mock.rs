@@ -19,7 +19,7 @@ macro_rules! succeed {
 succeed! {
     cuDeviceGet cuDeviceGetName cuDevicePrimaryCtxRelease_v2
     cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuCtxGetCurrent cuCtxSetCurrent cuCtxSynchronize
-    cuModuleUnload cuFuncGetAttribute cuFuncSetAttribute
+    cuModuleUnload cuFuncGetAttribute cuFuncSetAttribute cuLaunchCooperativeKernel
     cuMemHostGetDevicePointer_v2 cuMemFree_v2 cuMemFreeHost cuMemcpyHtoDAsync_v2
     cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuPointerGetAttributes
     cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent

@@ -103,7 +103,8 @@ fn by_cones(
     placed: &[Placed],
     letters: &Letters,
 ) -> Result<()> {
-    let fitting = |job: &mut Job| Fitting::new(job, placed.len().min(GROUP), 1);
+    let sample = placed.iter().map(|placed| placed.object.most_sampled).max().unwrap_or(1);
+    let fitting = |job: &mut Job| Fitting::new(job, placed.len().min(GROUP), sample);
     let (centres, axes) = (fitting(job)?, fitting(job)?);
     for (first, group) in (0..).step_by(GROUP).zip(placed.chunks(GROUP)) {
         let mut stage = Stage::new(job, plan, group)?;

@@ -48,7 +48,7 @@ pub(in crate::pose) struct Parameters {
     shared_cells: u32,
     window_bits: u32,
 }
-const _: () = assert!(size_of::<Parameters>() == 840);
+const _: () = assert!(size_of::<Parameters>() == 856);
 
 /// A kernel. `cuda/pose.cu` says what each reads and writes.
 #[derive(Clone, Copy)]
