@@ -77,12 +77,11 @@ DEVICE bool are_distinct(const Election& job, u32 a, u32 b) {
     return (job.axial ? fabsf(cosine) : cosine) < job.rival_cosine;
 }
 
-// Fills in the winner and clears `totals`.
-DEVICE void find_winner(const Election& job, u32* totals, Answer& answer) {
+// Fills in the winner. `total` gives a bin's count.
+template <class Total> DEVICE void find_winner(const Election& job, Total total, Answer& answer) {
     const u32 bins = job.table.bins;
     // A rank orders bins by count, then by lower index.
     u64 first = 0, second = 0;
-    auto total = [&](u32 bin) { return __ldcg(totals + bin); };
     stream<6>(whole_block(), bins, total, [&](u32 bin, u32 count) {
         u64 rank = u64(count) << 32 | ~bin;
         second = max(second, min(first, rank));
@@ -98,10 +97,8 @@ DEVICE void find_winner(const Election& job, u32* totals, Answer& answer) {
             rival = rival || (is_close(other) && are_distinct(job, bin, winner));
         });
     }
-    for (u32 bin = threadIdx.x; bin < bins; bin += blockDim.x) {
-        if (job.saved_counts != nullptr) job.saved_counts[u64(blockIdx.y) * bins + bin] = total(bin);
-        totals[bin] = 0;
-    }
+    for (u32 bin = threadIdx.x; bin < bins && job.saved_counts != nullptr; bin += blockDim.x)
+        job.saved_counts[u64(blockIdx.y) * bins + bin] = total(bin);
     u32 ambiguous = __syncthreads_or(rival) != 0;
     if (threadIdx.x == 0) {
         answer.winner = winner, answer.count = count, answer.ambiguous = ambiguous, answer.unused = 0;
@@ -145,8 +142,17 @@ template <Kept KEPT> DEVICE void elect(const Election& job) {
     // Blocks without a share are counted too: none may read its item once the answer is out.
     if (!is_last_block(&tally->finished, gridDim.x)) return;
     if (threadIdx.x == blockDim.x - 1) answer.audit = close_tally(item.ballot, tally);
-    find_winner(job, totals, answer);
-    post(job.mailbox, blockIdx.y, answer);
+    if (KEPT == Kept::TableAndCounts) {
+        u32* counts = reinterpret_cast<u32*>(shared_memory);
+        for (u32 bin = threadIdx.x; bin < job.table.bins; bin += blockDim.x) counts[bin] = atomicExch(totals + bin, 0);
+        __syncthreads();
+        find_winner(job, [&](u32 bin) { return counts[bin]; }, answer);
+        post(job.mailbox, blockIdx.y, answer, job.saved_counts != nullptr || job.winners != nullptr);
+    } else {
+        find_winner(job, [&](u32 bin) { return __ldcg(totals + bin); }, answer);
+        for (u32 bin = threadIdx.x; bin < job.table.bins; bin += blockDim.x) totals[bin] = 0;
+        post(job.mailbox, blockIdx.y, answer);
+    }
 }
 
 KERNEL elect_small(Election job) { elect<Kept::TableAndCounts>(job); }

@@ -131,13 +131,14 @@ DEVICE bool is_last_block(u32* finished, u32 blocks) {
 using Mail = u64;
 
 // Sends `letter`, which is in shared memory, as the `slot`th of its kind. Every thread calls it.
-// The host may reuse the workspace once it has the letter, so the block's writes go first.
-template <class Letter> DEVICE void post(Mail* mailbox, u32 slot, const Letter& letter) {
+// The host may reuse the workspace once it has the letter, so the block's writes go first. That takes half a
+// microsecond, which a block can save if it wrote to global memory only by atomics whose results it has used.
+template <class Letter> DEVICE void post(Mail* mailbox, u32 slot, const Letter& letter, bool has_written = true) {
     constexpr u32 WORDS = sizeof(Letter) / 4;
     __syncthreads();
     if (threadIdx.x < WORDS) {
         u32 word = reinterpret_cast<const u32*>(&letter)[threadIdx.x];
-        __threadfence();
+        if (has_written) __threadfence();
         static_cast<volatile Mail*>(mailbox)[u64(slot) * WORDS + threadIdx.x] = 1ull << 32 | word;
     }
 }
@@ -151,7 +152,14 @@ template <class Item> struct Batch {
 // Copies an item to shared memory. Every thread calls it.
 template <class Item> DEVICE void fetch(const Batch<Item>& batch, u32 index, Item& item) {
     if (batch.all == nullptr) {
-        if (threadIdx.x == 0) item = batch.only;
+        // Each 64 bytes of the parameters are a miss in the constant cache, so each go to another warp.
+#pragma unroll
+        for (u32 word = 0; word < sizeof(Item) / 8; word += 8) {
+            if (threadIdx.x != min(4 * word, blockDim.x - 32)) continue;
+#pragma unroll
+            for (u32 k = word; k < min(word + 8, u32(sizeof(Item) / 8)); ++k)
+                reinterpret_cast<u64*>(&item)[k] = reinterpret_cast<const u64*>(&batch.only)[k];
+        }
     } else if (threadIdx.x < sizeof(Item) / 8) {
         reinterpret_cast<u64*>(&item)[threadIdx.x] = reinterpret_cast<const u64*>(batch.all + index)[threadIdx.x];
     }

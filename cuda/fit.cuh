@@ -92,10 +92,12 @@ struct Fitting {
     u32 mail_stride, segments;
     // The fits are to be started, and not loaded.
     u32 fresh;
-    // The blocks to a segment. Unless `board` is null, all blocks of a slot are a team.
-    u32 members;
+    // The logarithm of the blocks to a segment. Unless `board` is null, all blocks of a slot are a team.
+    u32 member_bits;
     u64* board;
-    u32 first_tag, unused;
+    u32 first_tag;
+    // No later kernel reads the fits.
+    u32 only_posted;
 };
 static_assert(sizeof(Fitting) == 64, "see src/fit/cuda.rs");
 
@@ -124,15 +126,15 @@ DEVICE bool gather_segments(const Fitting& job, u32 place, u32 segments, float* 
 // `final_sums` for the whole block. `start` finds `fit` empty.
 template <class Model> DEVICE void refine(const Model& model, const Fitting& job) {
     __shared__ Fit fit;
-    const u32 slot = blockIdx.x % SLOTS, place = blockIdx.y * SLOTS + slot, segment = blockIdx.x / SLOTS / job.members;
+    const u32 slot = blockIdx.x % SLOTS, place = blockIdx.y * SLOTS + slot, segment = blockIdx.x / SLOTS >> job.member_bits;
     const u32 segments = (model.votes() + SEGMENT - 1) / SEGMENT, first = segment * SEGMENT;
     if (first >= model.votes()) return;
     const Span span = {first, min(SEGMENT, model.votes() - first)};
     const bool in_team = job.board != nullptr, stepwise = segments > 1 && !in_team;
     if (threadIdx.x == 32) {
-        const u32 warps = 32 / job.members;
+        const u32 warps = 32 >> job.member_bits;
         team = {in_team ? job.board + place * job.segments * 2 * PAGE : nullptr, job.first_tag, segment, segments,
-                blockIdx.x / SLOTS % job.members * warps, warps};
+                blockIdx.x / SLOTS * warps % 32, warps};
     }
     copy_fit(&fit, job.fresh ? nullptr : job.fits + place);
     __syncthreads();
@@ -153,7 +155,8 @@ template <class Model> DEVICE void refine(const Model& model, const Fitting& job
         if (stepwise) break;
     }
     // The workspace is free once the letter is out, so no member may still be reading it.
-    if (in_team && !is_last_member(job.arrivals + place, segments * job.members)) return;
-    if (changed) copy_fit(job.fits + place, &fit);
-    if (job.mailbox != nullptr) post(job.mailbox, blockIdx.y * job.mail_stride + slot, fit);
+    if (in_team && !is_last_member(job.arrivals + place, segments << job.member_bits)) return;
+    const bool keeps = changed && (stepwise || !job.only_posted);
+    if (keeps) copy_fit(job.fits + place, &fit);
+    if (job.mailbox != nullptr) post(job.mailbox, blockIdx.y * job.mail_stride + slot, fit, keeps);
 }

@@ -109,11 +109,10 @@ static_assert(sizeof(Audit) == 24, "see src/votes/mod.rs");
 
 // Reads the tally and clears it. One thread of the last block calls it.
 DEVICE Audit close_tally(const Ballot& ballot, Tally* tally) {
-    uint4 raw = __ldcg(reinterpret_cast<const uint4*>(tally));
-    *reinterpret_cast<uint4*>(tally) = {};
-    Audit audit = {{}, raw.z, 0};
-    if (raw.y == 0) return audit;
-    Fault& fault = audit.fault = {~raw.y, ~raw.x, 0};
+    const u64 first = atomicExch(&tally->first_fault, 0), counts = atomicExch(reinterpret_cast<u64*>(&tally->skipped), 0);
+    Audit audit = {{}, u32(counts), 0};
+    if (first == 0) return audit;
+    Fault& fault = audit.fault = {u32(~first >> 32), u32(~first), 0};
     if (fault.kind == BAD_INDEX) {
         ulonglong2 pair = pair_at(ballot.pairs, fault.row);
         fault.value = pair.x >= ballot.index_bound ? pair.x : pair.y;

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use rotvote::io::{read_cloud, read_depth, read_mask, read_model, read_network};
 use rotvote::{
-    AlignOptions, Buffer, Classic, Coordinates, DType, Depth, DirectionOptions, Element, Engine,
-    Matches, Model, ModelOptions, PlaneOptions, PoseOptions, Result, RotationOptions, Scene,
-    Sphere, View,
+    AlignOptions, Buffer, Classic, Coordinates, DType, Depth, DetectOptions, DirectionOptions,
+    Element, Engine, Matches, Model, ModelOptions, PlaneOptions, PoseOptions, Result,
+    RotationOptions, Scene, Sphere, View,
 };
 use serde_json::Value;
 
@@ -64,7 +64,7 @@ fn side_by_side(points: &[[f32; 3]], times: usize, step: f32) -> Vec<[f32; 3]> {
 fn plane(engine: &mut Engine, times: usize) -> Call {
     let sweep = read_cloud(data("planes/kitti_000001.bin")).unwrap().points.to_vec().unwrap();
     let points = engine.upload(&side_by_side(&sweep, times, 0.05)).unwrap();
-    let options = PlaneOptions::default().pairs(10_000 * times);
+    let options = PlaneOptions::default().subsample(10_000 * times);
     Box::new(move |engine, seed| engine.plane(&points, &options.clone().seed(seed)).map(drop))
 }
 
@@ -171,7 +171,7 @@ fn enlarged<T: Element + Copy>(engine: &mut Engine, image: &Buffer, zoom: f64) -
 
 fn detect(engine: &mut Engine, times: usize) -> Call {
     let (mug, network) = (Mug::new(engine, times), read_network(data("networks/mug")).unwrap());
-    let options = PoseOptions::default().pairs(100_000 * times);
+    let options = DetectOptions::default().pairs(100_000 * times);
     Box::new(move |engine, seed| {
         engine.detect(&mug.masked(), &network, &options.clone().seed(seed)).map(drop)
     })

@@ -164,7 +164,11 @@ impl<'a> From<&'a Buffer> for View<'a> {
         let place = match &buffer.storage {
             Storage::Host(words) => Place::Host(words.as_ptr().cast()),
             #[cfg(feature = "cuda")]
-            Storage::Device(memory) => Place::Device { address: memory.address(), stream: None },
+            Storage::Device(memory) => Place::Device {
+                address: memory.address(),
+                stream: None,
+                owner: Some(memory.ordinal()),
+            },
         };
         // SAFETY: the storage was sized for this layout.
         unsafe { Self::new(place, buffer.dtype, buffer.layout) }

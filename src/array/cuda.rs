@@ -24,8 +24,8 @@ const _: () = assert!(size_of::<DeviceMatrix>() == 32);
 impl View<'_> {
     /// Checks device data and orders `job` after its stream. Admit every input before binding one.
     pub(crate) fn admit(&self, job: &mut Job, argument: &'static str) -> Result<()> {
-        let Place::Device { address, stream } = self.place else { return Ok(()) };
-        if self.layout.len() == 0 {
+        let Place::Device { address, stream, owner } = self.place else { return Ok(()) };
+        if self.layout.len() == 0 || owner == Some(job.gpu.ordinal()) {
             return Ok(());
         }
         let size = self.dtype.size() as i64;

@@ -7,7 +7,7 @@ use crate::Stream;
 use crate::gpu::interop::{CudaSlice, CudaView, CudaViewMut, parts};
 
 fn view_of<R: Row>((address, rows, stream): (u64, usize, Stream<'_>)) -> View<'_> {
-    let place = Place::Device { address, stream: Some(stream.unbound()) };
+    let place = Place::Device { address, stream: Some(stream.unbound()), owner: None };
     // SAFETY: the place is not on the host.
     unsafe { View::new(place, R::dtype(Token), layout_of_rows::<R>(rows)) }
 }

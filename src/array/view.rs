@@ -15,6 +15,8 @@ pub(crate) enum Place {
     Device {
         address: u64,
         stream: Option<Stream<'static>>,
+        /// The GPU on which the address is known to be good, as a buffer's is.
+        owner: Option<usize>,
     },
 }
 
@@ -64,7 +66,7 @@ impl<'a> View<'a> {
         strides: Option<&[isize]>,
         stream: Option<Stream<'a>>,
     ) -> Result<Self> {
-        let place = Place::Device { address, stream: stream.map(Stream::unbound) };
+        let place = Place::Device { address, stream: stream.map(Stream::unbound), owner: None };
         // SAFETY: the place is not on the host.
         Ok(unsafe { Self::new(place, dtype, Layout::given(shape, strides)?) })
     }
@@ -145,8 +147,8 @@ impl<'a> View<'a> {
         let bytes = elements.wrapping_mul(self.dtype.size() as isize);
         let place = match self.place {
             Place::Host(data) => Place::Host(data.wrapping_offset(bytes)),
-            Place::Device { address, stream } => {
-                Place::Device { address: address.wrapping_add_signed(bytes as i64), stream }
+            Place::Device { address, stream, owner } => {
+                Place::Device { address: address.wrapping_add_signed(bytes as i64), stream, owner }
             }
         };
         // SAFETY: the caller's promise.

@@ -48,6 +48,7 @@ fn launch(job: &mut Job, plan: &Plan, roll: &Roll, letters: &Letters) -> Result<
                     job.launch(&PEEL, each_cone, stage)?;
                 }
                 stage.fitting = fitting.posted(letters, first, round);
+                stage.fitting.only_posted = (round + 1 == plan.top).into();
                 stage.vote(job, fields, letters.audits(first, round))?;
             }
         }

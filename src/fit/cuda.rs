@@ -28,10 +28,11 @@ pub(crate) struct Fitting {
     mail_stride: u32,
     segments: u32,
     fresh: u32,
-    members: u32,
+    member_bits: u32,
     board: u64,
     first_tag: u32,
-    unused: u32,
+    /// No later kernel reads the fits.
+    pub only_posted: u32,
 }
 const _: () = assert!(size_of::<Fitting>() == 64);
 
@@ -43,12 +44,11 @@ impl Fitting {
         let mut fitting = Self {
             fits: job.scratch(items * size_of::<Round>())?,
             segments: segments as u32,
-            members: 1,
             ..Self::zeroed()
         };
         let members = (job.gpu.blocks_together() as usize / parts.max(1)).min(MOST_MEMBERS);
         if votes > FEW_VOTES && members * segments > 1 {
-            fitting.members = 1 << members.ilog2();
+            fitting.member_bits = members.ilog2();
             // Each sum takes twice its bytes with its tag, and there are two sets of pages.
             fitting.board = job.board(4 * parts * WARPS * size_of::<Sums>())?;
         }
@@ -83,14 +83,14 @@ impl Fitting {
         let grid = |blocks: usize| Launch::of((blocks * SLOTS) as u32, 1024).rows(items);
         if self.board != 0 {
             let teams = Self { fresh: 1, first_tag: job.tags(TAGS)?, ..self };
-            let grid = grid(segments * self.members as usize);
+            let grid = grid(segments << self.member_bits);
             // SAFETY: the caller's promise.
             if unsafe { job.launch_together(kernel, grid, parameters(teams)) }? {
                 return Ok(());
             }
         }
         let mut launch = |segments: usize, fitting: Self| {
-            let alone = Self { members: 1, board: 0, ..fitting };
+            let alone = Self { member_bits: 0, board: 0, ..fitting };
             // SAFETY: the caller's promise.
             unsafe { job.launch(kernel, grid(segments), parameters(alone)) }
         };

@@ -26,7 +26,7 @@ functions! {
     cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuCtxGetCurrent cuCtxSetCurrent cuCtxSynchronize
     cuModuleLoadDataEx cuModuleUnload cuModuleGetFunction
     cuFuncGetAttribute cuFuncSetAttribute cuLaunchKernel cuLaunchCooperativeKernel
-    cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc cuMemHostGetDevicePointer_v2 cuMemFreeHost
+    cuMemGetInfo_v2 cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc cuMemHostGetDevicePointer_v2 cuMemFreeHost
     cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuPointerGetAttributes
     cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent cuStreamGetCtx
     cuEventCreate cuEventDestroy_v2 cuEventRecord cuEventSynchronize cuEventQuery
@@ -54,6 +54,7 @@ pub(super) mod code {
     pub const NOT_SUPPORTED: u32 = 801;
     pub const SYSTEM_DRIVER_MISMATCH: u32 = 803;
     pub const COMPAT_NOT_SUPPORTED: u32 = 804;
+    pub const UNKNOWN: u32 = 999;
 }
 
 #[inline]
@@ -65,10 +66,19 @@ pub(super) fn check(call: &'static str, code: u32) -> Result<()> {
 fn failure(call: &'static str, code: u32) -> Error {
     // Loading a module, launching and making a stream or an event all take device memory. What
     // `cuInit` lacks is the host's address space.
-    if code == code::OUT_OF_MEMORY && call != "cuInit" {
+    if code == code::OUT_OF_MEMORY && call != "cuInit" || code == code::UNKNOWN && is_full() {
         return Error::OutOfMemory { memory: "device", bytes: 0 };
     }
     Error::Driver { call, code, description: describe(code) }
+}
+
+/// Whether the current context still works, and has next to no memory. A launch that finds none for the
+/// driver's own needs gives only an unknown error.
+fn is_full() -> bool {
+    let (mut free, mut total) = (0, 0);
+    // SAFETY: both outlive the call.
+    let code = unsafe { api::cuMemGetInfo_v2(&mut free, &mut total) } as u32;
+    code == code::OUT_OF_MEMORY || code == 0 && free < 64 << 20
 }
 
 fn describe(code: u32) -> String {

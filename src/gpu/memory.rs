@@ -60,6 +60,10 @@ impl Memory {
         self.address
     }
 
+    pub fn ordinal(&self) -> usize {
+        self.context.ordinal
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }

@@ -1,5 +1,6 @@
 //! The memory that one job works in, kept for the next job when it ends.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::context::Context;
@@ -50,6 +51,8 @@ impl Arena {
 }
 
 pub(super) struct Workspace {
+    /// Older workspaces have lower numbers.
+    number: usize,
     pub scratch: Arena,
     /// Kernels leave this all zero again, which saves clearing it for each launch.
     pub zeroed: Arena,
@@ -64,15 +67,20 @@ pub(super) struct Workspace {
     pub constants: Vec<Arc<Memory>>,
 }
 
-/// The workspaces that no job is using.
+/// The workspaces that no job is using. The oldest goes out first, so that the two halves of a job do not
+/// swap theirs and grow both.
 #[derive(Default)]
-pub(super) struct Pool(Mutex<Vec<Workspace>>);
+pub(super) struct Pool {
+    idle: Mutex<Vec<Workspace>>,
+    made: AtomicUsize,
+}
 
 impl Pool {
     pub fn take(&self, context: &Arc<Context>) -> Result<Workspace> {
-        let idle = self.0.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let Some(mut workspace) = idle else {
             return Ok(Workspace {
+                number: self.made.fetch_add(1, Ordering::Relaxed),
                 scratch: Arena::default(),
                 zeroed: Arena::default(),
                 boards: Arena::default(),
@@ -91,6 +99,8 @@ impl Pool {
 
     pub fn give_back(&self, mut workspace: Workspace) {
         workspace.constants.clear();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(workspace);
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = idle.partition_point(|other| other.number > workspace.number);
+        idle.insert(place, workspace);
     }
 }
