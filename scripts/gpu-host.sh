@@ -7,7 +7,10 @@
 #
 # Steps; the default is the first three:
 #   test       the tests, with the ignored ones
-#   sanitize   compute-sanitizer's memcheck, racecheck and initcheck, on the tests that match $TESTS
+#   sanitize   compute-sanitizer's four tools, on the tests that match $TESTS
+#   soak       a million mixed calls
+#   jobs       every job at its usual size and at ten times that
+#   profile    ncu's summary of each kernel of the jobs in $JOBS
 #   headline   the PyTorch baseline, then rotvote on the same inputs
 #   poses      the PyTorch pose baseline, rotvote on the same inputs, and the scans that have a network
 #   sensors    the network in PyTorch, then rotvote from depth images to poses
@@ -25,7 +28,7 @@ pack() {
   built=$(
     cargo build --release --all-features --bins --examples --message-format=json-render-diagnostics &&
       cargo test --release --all-features --no-run --lib --test engine --test cli \
-        --bench voting --bench headline --bench poses --bench sensors --bench models --bench accuracy --message-format=json-render-diagnostics
+        --bench jobs --bench soak --bench voting --bench headline --bench poses --bench sensors --bench models --bench accuracy --message-format=json-render-diagnostics
   )
   sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' <<<"$built" | while read -r path; do
     # The library's own tests are the one rotvote-HASH.
@@ -50,17 +53,39 @@ step_test() {
 }
 
 step_sanitize() {
-  local tools=(memcheck racecheck initcheck) jobs=() status=0 slow
+  local tools=(memcheck racecheck initcheck synccheck) jobs=() status=0 slow
   for tool in "${tools[@]}"; do
     # The race check would take minutes over the property test's hundreds of jobs.
     [ "$tool" = racecheck ] && slow=arbitrary_bits || slow=large::
     compute-sanitizer --tool "$tool" --error-exitcode 1 ./engine --ignored -q --test-threads 1 \
-      --skip large:: --skip accuracy:: --skip overlap_ --skip cad_scans:: --skip $slow ${TESTS:-} >"$tool.log" 2>&1 &
+      --skip large:: --skip accuracy:: --skip overlap_ --skip cad_scans:: --skip out_of_memory \
+      --skip teams_of_many --skip $slow ${TESTS:-} >"$tool.log" 2>&1 &
     jobs+=($!)
   done
   for job in "${jobs[@]}"; do wait "$job" || status=1; done
   tail -n 12 "${tools[@]/%/.log}"
   return $status
+}
+
+step_soak() {
+  ./soak --gpu
+}
+
+predict() {
+  [ -d predicted ] && return
+  python3 reference/predict.py bunny_bun000 predicted
+  cp data/networks/bunny/.hydra/config.yaml predicted/
+}
+
+step_jobs() {
+  predict
+  ./jobs --gpu predicted
+}
+
+step_profile() {
+  predict
+  ncu --clock-control none --cache-control none --section SpeedOfLight --print-summary per-kernel \
+    ./jobs --gpu --once predicted ${JOBS:-}
 }
 
 step_headline() {
@@ -69,8 +94,7 @@ step_headline() {
 }
 
 step_poses() {
-  python3 reference/predict.py bunny_bun000 predicted
-  cp data/networks/bunny/.hydra/config.yaml predicted/
+  predict
   python3 baseline/torch_pose.py predicted
   ./poses --gpu predicted
   python3 networks.py ./rotvote --device cuda --seeds "${SEEDS:-1}"
@@ -133,5 +157,5 @@ case "${1:-}" in
     tar cz gpu-pack | ssh "${2:?which host?}" \
       'cd "$(mktemp -d)" && trap '\''rm -rf "$PWD"'\'' EXIT && tar xz && gpu-pack/gpu-host.sh run' "${@:3}"
     ;;
-  *) sed -n '2,18s/^# \?//p' "$0" >&2 && exit 2 ;;
+  *) sed -n '2,21s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

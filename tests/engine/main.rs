@@ -58,6 +58,8 @@ mod rotations;
 mod scans;
 #[cfg(feature = "cuda")]
 mod streams;
+#[cfg(feature = "cuda")]
+mod teams;
 
 use rotvote::{
     AlignOptions, Classic, Coordinates, Device, DirectionOptions, Engine, Error, Found,
