@@ -26,7 +26,7 @@ functions! {
     cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuCtxGetCurrent cuCtxSetCurrent cuCtxSynchronize
     cuModuleLoadDataEx cuModuleUnload cuModuleGetFunction
     cuFuncGetAttribute cuFuncSetAttribute cuLaunchKernel cuLaunchCooperativeKernel
-    cuMemGetInfo_v2 cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc cuMemHostGetDevicePointer_v2 cuMemFreeHost
+    cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc cuMemHostGetDevicePointer_v2 cuMemFreeHost
     cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuPointerGetAttributes
     cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent cuStreamGetCtx
     cuEventCreate cuEventDestroy_v2 cuEventRecord cuEventSynchronize cuEventQuery
@@ -72,13 +72,18 @@ fn failure(call: &'static str, code: u32) -> Error {
     Error::Driver { call, code, description: describe(code) }
 }
 
-/// Whether the current context still works, and has next to no memory. A launch that finds none for the
-/// driver's own needs gives only an unknown error.
+/// Whether the current context has next to no memory. A launch that finds none for its parameters gives only
+/// an unknown error, and does no harm.
 fn is_full() -> bool {
-    let (mut free, mut total) = (0, 0);
-    // SAFETY: both outlive the call.
-    let code = unsafe { api::cuMemGetInfo_v2(&mut free, &mut total) } as u32;
-    code == code::OUT_OF_MEMORY || code == 0 && free < 64 << 20
+    let mut address = 0;
+    // SAFETY: `address` outlives the call, and nothing else learns of the memory.
+    unsafe {
+        let code = api::cuMemAlloc_v2(&mut address, 256 << 20) as u32;
+        if code == 0 {
+            api::cuMemFree_v2(address);
+        }
+        code == code::OUT_OF_MEMORY
+    }
 }
 
 fn describe(code: u32) -> String {

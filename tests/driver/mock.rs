@@ -21,7 +21,7 @@ succeed! {
     cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuCtxGetCurrent cuCtxSetCurrent cuCtxSynchronize
     cuModuleUnload cuFuncGetAttribute cuFuncSetAttribute cuLaunchCooperativeKernel
     cuMemHostGetDevicePointer_v2 cuMemFree_v2 cuMemFreeHost cuMemcpyHtoDAsync_v2
-    cuMemGetInfo_v2 cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuPointerGetAttributes
+    cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuPointerGetAttributes
     cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent
     cuEventDestroy_v2 cuEventRecord cuEventSynchronize cuEventQuery
 }
