@@ -35,9 +35,9 @@ pub(crate) fn survey(cpu: &Cpu, points: &Matrix, wanted: Wanted) -> Result<[Buff
         let out = Mutex::new((lists, bytemuck::cast_slice_mut::<_, f32>(normals)));
         cpu.for_each(pieces(0..tree.leaves() as u32, TASK), |leaves| {
             let (mut found, mut lists) = (Vec::new(), Vec::new());
-            dispatch!(cpu.level, _ => for leaf in leaves {
-                tree.search(leaf as usize, k, #[inline(always)] |row, near| {
-                    found.push((row as usize, match wanted.viewpoint { Some(from) => normal(&rows, row, near, from), None => [0.0; 4] }));
+            dispatch!(cpu.level, simd => for leaf in leaves {
+                tree.search(simd, leaf as usize, k, #[inline(always)] |row, near| {
+                    found.push((row as usize, match wanted.viewpoint { Some(from) => normal(simd, &rows, row, near, from), None => [0.0; 4] }));
                     lists.extend_from_slice(if wanted.neighbours { near } else { &[] });
                 });
             });

@@ -1,31 +1,44 @@
 //! A point's normal from its neighbours. `normal_of` in `cuda/tree.cuh` is the same, bit for bit.
 
+use fearless_simd::Simd;
+
 use super::NONE;
 use crate::array::Rows;
 use crate::math::{above, cross, dot, leading_column, narrow, normalise, scale, sub};
-use crate::warp::{WARP, fold};
+use crate::warp::{WARP, at_lane, fold, set_lane};
 
 /// The normal and then the roughness; zero if the neighbours lie on one line.
 #[inline(always)]
 pub(super) fn normal(
+    simd: impl Simd,
     points: &Rows<3>,
     row: u32,
     neighbours: &[u32],
     viewpoint: [f64; 3],
 ) -> [f32; 4] {
     // On a GPU the last neighbour is in the last lane.
-    let (own, first_lane) = (points.reals(row), neighbours.len().wrapping_neg() % WARP);
-    let mut sums = [[0.0; WARP]; 10];
-    for (place, &other) in neighbours.iter().enumerate().filter(|(_, other)| **other != NONE) {
-        let [x, y, z] = narrow(sub(points.reals(other), own));
-        for (sums, term) in
-            sums.iter_mut().zip([x * x, x * y, y * y, x * z, y * z, z * z, x, y, z, 1.0])
+    let (own, mut sums) = (points.reals(row), [[0.0; WARP]; 10]);
+    for near in neighbours.rchunks(WARP).rev() {
+        let (mut offsets, mut ones) = ([[0.0; WARP]; 3], [0.0; WARP]);
+        for (lane, &other) in
+            (WARP - near.len()..WARP).zip(near).filter(|(_, other)| **other != NONE)
         {
-            sums[(first_lane + place) % WARP] += term;
+            set_lane(&mut offsets, lane, narrow(sub(points.reals(other), own)));
+            ones[lane] = 1.0;
+        }
+        for (lane, one) in ones.iter().enumerate() {
+            let [x, y, z] = at_lane(&offsets, lane);
+            for (sums, term) in
+                sums.iter_mut().zip([x * x, x * y, y * y, x * z, y * z, z * z, x, y, z, *one])
+            {
+                sums[lane] += term;
+            }
         }
     }
     let mut totals = [0.0; 10];
-    totals.iter_mut().zip(&sums).for_each(|(total, sums)| *total = fold(sums));
+    for (total, sums) in totals.iter_mut().zip(&sums) {
+        *total = fold(simd, sums);
+    }
     let [xx, xy, yy, xz, yz, zz, x, y, z, count] = totals;
     let mean = scale(1.0 / count, [x, y, z]);
     let scatter = [

@@ -5,15 +5,17 @@
 //! row, and a node's key is a lower bound for all below it, so heaps of duplicates are pruned too.
 
 use bytemuck::Zeroable;
+use fearless_simd::{Level, Simd, dispatch, f32x16, f64x8, prelude::*, u32x16};
 
 use super::NONE;
 use crate::Result;
 use crate::array::{Rows, zeroed};
-use crate::math::{above, dot, narrow, sub};
-use crate::warp::{Lanes, WARP, at_lane, set_lane};
+use crate::math::{narrow, sub};
+use crate::warp::{HALF, Lanes, WARP, at_lane, lanes_in, set_lane};
 
 /// 32 points, or the boxes of 32 nodes. `rows` holds the lowest row in each, or [`NONE`].
 #[derive(Clone, Copy, Zeroable)]
+#[repr(align(64))]
 struct Node {
     low: [Lanes; 3],
     high: [Lanes; 3],
@@ -21,18 +23,26 @@ struct Node {
 }
 
 impl Node {
+    /// The bits of the squared distances to `point`, and a bit for each lane whose key is below `worst`.
     #[inline(always)]
-    fn keys(&self, point: [f32; 3]) -> Lanes<u64> {
-        let mut keys = [0; WARP];
-        for (lane, key) in keys.iter_mut().enumerate() {
-            let gap = |k: usize| {
-                above(above(self.low[k][lane] - point[k], point[k] - self.high[k][lane]), 0.0)
-            };
-            let gap = [gap(0), gap(1), gap(2)];
-            let bits = if self.rows[lane] == NONE { NONE } else { dot(gap, gap).to_bits() };
-            *key = u64::from(bits) << 32 | u64::from(self.rows[lane]);
+    fn measure(&self, simd: impl Simd, point: [f32; 3], worst: u64) -> (Lanes<u32>, u32) {
+        let (mut distances, mut open) = ([0; WARP], 0);
+        for half in [0, HALF] {
+            let mut squared = f32x16::splat(simd, 0.0);
+            for ((low, high), &x) in self.low.iter().zip(&self.high).zip(&point) {
+                let low = f32x16::from_slice(simd, &low[half..half + HALF]);
+                let high = f32x16::from_slice(simd, &high[half..half + HALF]);
+                let gap = (low - x).max(-(high - x)).max(0.0);
+                squared += gap * gap;
+            }
+            let (bits, rows) =
+                (squared.to_bits(), u32x16::from_slice(simd, &self.rows[half..half + HALF]));
+            let (distance, row) = ((worst >> 32) as u32, worst as u32);
+            let is_below = bits.simd_lt(distance) | bits.simd_eq(distance) & rows.simd_lt(row);
+            open |= ((is_below & rows.simd_ne(NONE)).to_bitmask() as u32) << half;
+            bits.store_slice(&mut distances[half..half + HALF]);
         }
-        keys
+        (distances, open)
     }
 
     fn filled(
@@ -116,66 +126,107 @@ impl Tree {
 
     /// Calls `use_row` with each row of a leaf and its neighbours, nearest first and padded with [`NONE`].
     #[inline(always)]
-    pub fn search(&self, leaf: usize, k: usize, mut use_row: impl FnMut(u32, &[u32])) {
+    pub fn search(
+        &self,
+        simd: impl Simd,
+        leaf: usize,
+        k: usize,
+        mut use_row: impl FnMut(u32, &[u32]),
+    ) {
         let (own, mut best, mut rows, mut stack) =
-            (&self.0[0][leaf], Vec::new(), vec![0; k], Vec::new());
+            (&self.0[0][leaf], Best::new(simd, k), vec![0; k], Vec::new());
         for lane in (0..WARP).filter(|&lane| own.rows[lane] != NONE) {
             let point = at_lane(&own.low, lane);
-            best.clear();
-            best.extend(own.keys(point));
-            best.sort_unstable();
-            best.resize(k, u64::MAX);
-            self.improve(point, leaf, &mut best, &mut stack);
-            rows.iter_mut().zip(&best).for_each(|(row, &key)| *row = key as u32);
+            best.clear(simd);
+            self.improve(simd, point, Some(leaf), &mut best, &mut stack);
+            for (place, row) in rows.iter_mut().enumerate() {
+                *row = best.at(place) as u32;
+            }
             use_row(own.rows[lane], &rows);
         }
     }
 
     /// The row that is nearest to `point`, which is given from the tree's origin. The tree must have one.
     pub fn nearest(&self, point: [f32; 3]) -> u32 {
-        let mut best = [u64::MAX];
-        self.improve(point, usize::MAX, &mut best, &mut Vec::new());
-        best[0] as u32
+        dispatch!(Level::new(), simd => {
+            let mut best = Best::new(simd, 1);
+            self.improve(simd, point, None, &mut best, &mut Vec::new());
+            best.at(0) as u32
+        })
     }
 
-    /// Offers the sorted keys in `best` every point but those of `leaf`.
+    /// Offers `best` every point, and first those of the `own` leaf.
     #[inline(always)]
-    fn improve(
+    fn improve<S: Simd>(
         &self,
+        simd: S,
         point: [f32; 3],
-        leaf: usize,
-        best: &mut [u64],
+        own: Option<usize>,
+        best: &mut Best<S>,
         stack: &mut Vec<(u64, usize, usize)>,
     ) {
-        stack.push((0, self.0.len() - 1, 0));
-        while let Some((bound, level, node)) = stack.pop() {
-            let worst = best[best.len() - 1];
-            if bound >= worst || (level, node) == (0, leaf) {
+        let root = self.0.len() - 1;
+        stack.extend((root != 0 || own.is_none()).then_some((0, root, 0)));
+        stack.extend(own.map(|leaf| (0, 0, leaf)));
+        while let Some((bound, level, index)) = stack.pop() {
+            let worst = best.at(best.k - 1);
+            if bound >= worst {
                 continue;
             }
-            let (keys, before) = (self.0[level][node].keys(point), stack.len());
-            let mut open = keys
-                .iter()
-                .enumerate()
-                .fold(0u32, |open, (lane, &key)| open | u32::from(key < worst) << lane);
-            while open != 0 {
-                let lane = open.trailing_zeros() as usize % WARP;
+            let (node, before) = (&self.0[level][index], stack.len());
+            let (distances, open) = node.measure(simd, point, worst);
+            for lane in lanes_in(open) {
+                let (key, child) = (
+                    u64::from(distances[lane]) << 32 | u64::from(node.rows[lane]),
+                    index * WARP + lane,
+                );
                 match level {
-                    0 => insert(best, keys[lane]),
-                    _ => stack.push((keys[lane], level - 1, node * WARP + lane)),
+                    0 => best.insert(simd, key),
+                    1 if own == Some(child) => (),
+                    _ => stack.push((key, level - 1, child)),
                 }
-                open &= open - 1;
             }
             stack[before..].sort_unstable_by_key(|entry| !entry.0);
         }
     }
 }
 
-/// Keeps `sorted` the lowest keys. It has no branch, and vectorises.
-#[inline(always)]
-fn insert(sorted: &mut [u64], key: u64) {
-    let mut previous = 0;
-    for entry in sorted {
-        (*entry, previous) = ((*entry).min(key.max(previous)), *entry);
+/// The lowest keys so far, in order: `k` of them, and some more to fill a vector.
+///
+/// They are kept as the `f64` with their bits, which orders alike, because few instruction sets have a minimum
+/// of 64-bit integers.
+struct Best<S: Simd> {
+    keys: Vec<f64x8<S>>,
+    k: usize,
+}
+
+impl<S: Simd> Best<S> {
+    /// Added to a key, this keeps it from being subnormal.
+    const BIAS: u64 = f64::MIN_POSITIVE.to_bits();
+    /// Above every key, and with the row [`NONE`].
+    const EMPTY: f64 = f64::MAX;
+
+    #[inline(always)]
+    fn new(simd: S, k: usize) -> Self {
+        Self { keys: vec![f64x8::splat(simd, Self::EMPTY); k.div_ceil(8)], k }
+    }
+
+    #[inline(always)]
+    fn clear(&mut self, simd: S) {
+        self.keys.fill(f64x8::splat(simd, Self::EMPTY));
+    }
+
+    #[inline(always)]
+    fn at(&self, place: usize) -> u64 {
+        self.keys[place / 8][place % 8].to_bits() - Self::BIAS
+    }
+
+    /// Each entry stays, or becomes `key` or the entry before it, so there is no branch.
+    #[inline(always)]
+    fn insert(&mut self, simd: S, key: u64) {
+        let (key, mut previous) = (f64::from_bits(key + Self::BIAS), f64x8::splat(simd, 0.0));
+        for keys in &mut self.keys {
+            (*keys, previous) = ((*keys).min(previous.slide::<7>(*keys).max(key)), *keys);
+        }
     }
 }

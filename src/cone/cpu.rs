@@ -1,7 +1,7 @@
 //! One round of cone voting on the CPU, with the arithmetic of `cuda/cone.cu`.
 
 use bytemuck::Zeroable;
-use fearless_simd::dispatch;
+use fearless_simd::{Simd, dispatch};
 
 use super::model::{Cones, Pack};
 use super::{FIRST_SCALE, Search};
@@ -50,7 +50,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn vote(&mut self, cpu: &Cpu, search: &Search) -> Round {
-        let mut round = starts(search, &self.map(cpu, search));
+        let mut round = starts(cpu, search, &self.map(cpu, search));
         if search.settings.keen != 0 && round[0].exists() {
             self.add_mirrors(cpu, &mut round);
         }
@@ -112,8 +112,8 @@ impl<'a> Field<'a> {
         let mut map: Vec<_> =
             (0..search.settings.points as usize).map(|i| (search.point(i), 0.0)).collect();
         cpu.for_each(map.chunks_mut(TASK), |points| match search.settings.axial {
-            0 => dispatch!(cpu.level, _ => score::<false>(self.bands, points)),
-            _ => dispatch!(cpu.level, _ => score::<true>(self.bands, points)),
+            0 => dispatch!(cpu.level, simd => score::<false>(simd, self.bands, points)),
+            _ => dispatch!(cpu.level, simd => score::<true>(simd, self.bands, points)),
         });
         map
     }
@@ -131,7 +131,7 @@ fn fill_bands(pack: &Pack, bands: &mut Bands) {
 }
 
 #[inline(always)]
-fn score<const AXIAL: bool>(mut bands: &[Bands], points: &mut [([f32; 3], f32)]) {
+fn score<const AXIAL: bool>(simd: impl Simd, mut bands: &[Bands], points: &mut [([f32; 3], f32)]) {
     let mut of_warp = [[0.0; WARPS]; TASK];
     for warp in 0..WARPS {
         let own;
@@ -147,19 +147,22 @@ fn score<const AXIAL: bool>(mut bands: &[Bands], points: &mut [([f32; 3], f32)])
                         above((-t).mul_add(t, 1.0), 0.0).mul_add(weight[lane], lanes[lane]);
                 }
             }
-            sums[warp] = fold(&lanes);
+            sums[warp] = fold(simd, &lanes);
         }
     }
-    points.iter_mut().zip(&of_warp).for_each(|((_, score), sums)| *score = fold(sums));
+    for ((_, score), sums) in points.iter_mut().zip(&of_warp) {
+        *score = fold(simd, sums);
+    }
 }
 
-fn starts(search: &Search, map: &[([f32; 3], f32)]) -> Round {
+fn starts(cpu: &Cpu, search: &Search, map: &[([f32; 3], f32)]) -> Round {
     let settings = &search.settings;
     let score = |index: usize| map.get(index).map_or(0.0, |point| point.1);
     let rank_of = |index: usize| rank(score(index).to_bits(), index);
     let lane = |lane: usize| score(lane) + score(lane + WARP * WARPS);
+    let sum = |lanes: Lanes| dispatch!(cpu.level, simd => fold(simd, &lanes));
     let total =
-        fold(&std::array::from_fn(|warp| fold(&std::array::from_fn(|i| lane(warp * WARP + i)))));
+        sum(std::array::from_fn(|warp| sum(std::array::from_fn(|i| lane(warp * WARP + i)))));
     let (mean, highest) = (total / map.len() as f32, (0..map.len()).map(score).fold(0.0, f32::max));
     let floor = (mean + settings.prominence * (highest - mean)).min(highest);
 

@@ -4,7 +4,7 @@
 //! onto each other, first within each warp of 32 lanes and then across the warps. Segments are added
 //! in turn.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 
 use super::Sums;
 use crate::warp::{WARP, fold};
@@ -20,11 +20,15 @@ pub(crate) fn add_up<P, const N: usize>(
     packs: &[P],
     add: impl Fn(&P, usize, &mut [f32; N]),
 ) -> Sums {
-    dispatch!(level, _ => add_segments(packs, &add))
+    dispatch!(level, simd => add_segments(simd, packs, &add))
 }
 
 #[inline(always)]
-fn add_segments<P, const N: usize>(packs: &[P], add: &impl Fn(&P, usize, &mut [f32; N])) -> Sums {
+fn add_segments<P, const N: usize>(
+    simd: impl Simd,
+    packs: &[P],
+    add: &impl Fn(&P, usize, &mut [f32; N]),
+) -> Sums {
     let mut totals = Sums::default();
     for segment in packs.chunks(SEGMENT / WARP) {
         let mut of_warp = [[0.0; WARPS]; N];
@@ -38,9 +42,13 @@ fn add_segments<P, const N: usize>(packs: &[P], add: &impl Fn(&P, usize, &mut [f
                     sums.iter().zip(&mut lanes).for_each(|(sum, lanes)| lanes[lane] = *sum);
                 }
             }
-            of_warp.iter_mut().zip(&lanes).for_each(|(sums, lanes)| sums[warp] = fold(lanes));
+            for (sums, lanes) in of_warp.iter_mut().zip(&lanes) {
+                sums[warp] = fold(simd, lanes);
+            }
         }
-        totals.iter_mut().zip(&of_warp).for_each(|(total, sums)| *total += fold(sums));
+        for (total, sums) in totals.iter_mut().zip(&of_warp) {
+            *total += fold(simd, sums);
+        }
     }
     totals
 }

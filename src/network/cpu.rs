@@ -2,13 +2,13 @@
 
 use fearless_simd::{Simd, dispatch};
 
-use super::tile::{Tile, apply, layer_norm, rectify, tile};
+use super::tile::{apply, layer_norm, rectify, tile};
 use super::{Inputs, Network};
 use crate::array::zeroed;
 use crate::cloud::{self, NONE, OrientedRows, Wanted};
 use crate::cpu::Cpu;
 use crate::math::{TINY, dot, normalise, scale, sub};
-use crate::warp::{WARP, fold};
+use crate::warp::{Tile, WARP, fold};
 use crate::{Buffer, DType, Result, votes};
 
 /// Points, and pairs, in one thread's task.
@@ -39,8 +39,10 @@ impl Reader<'_> {
                 .zip(self.cloud.difference([other, row]))
                 .for_each(|(sums, part)| sums[place % WARP] += part);
         }
-        let middle =
-            scale(1.0 / near.len() as f32, [fold(&sums[0]), fold(&sums[1]), fold(&sums[2])]);
+        let middle = scale(
+            1.0 / near.len() as f32,
+            [fold(simd, &sums[0]), fold(simd, &sums[1]), fold(simd, &sums[2])],
+        );
         let mut mixed = vec![[0f32; 2]; layers.local.inputs as usize / 2];
         for near in near.chunks(WARP) {
             let mut signals = [[0.0; 2]; WARP];
@@ -65,7 +67,7 @@ impl Reader<'_> {
                 }
             }
             for (lane, signal) in signals[..near.len()].iter().enumerate() {
-                for (mixed, kernel) in mixed.iter_mut().zip(&*x) {
+                for (mixed, kernel) in mixed.iter_mut().zip(x.iter()) {
                     *mixed = [
                         kernel[lane].mul_add(signal[0], mixed[0]),
                         kernel[lane].mul_add(signal[1], mixed[1]),
@@ -77,7 +79,7 @@ impl Reader<'_> {
         apply::<_, false>(simd, weights, &layers.local, x, y);
         layer_norm(simd, weights, &layers.local, y);
         apply::<_, false>(simd, weights, &layers.whole, y, x);
-        let values = y[..layers.local.outputs as usize].iter().chain(&*x);
+        let values = y[..layers.local.outputs as usize].iter().chain(x.iter());
         out.iter_mut().zip(values).for_each(|(out, lanes)| *out = lanes[0]);
     }
 
@@ -172,7 +174,7 @@ pub(crate) fn run(
                     apply::<_, false>(simd, &network.weights, &layers.last, hidden, outputs);
                 }
                 for (lane, out) in out.chunks_mut(columns).enumerate() {
-                    out.iter_mut().zip(if last { &*outputs } else { &*hidden }).for_each(|(out, lanes)| *out = lanes[lane]);
+                    out.iter_mut().zip(if last { outputs.iter() } else { hidden.iter() }).for_each(|(out, lanes)| *out = lanes[lane]);
                 }
             });
         });

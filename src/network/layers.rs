@@ -10,7 +10,7 @@ use crate::{Buffer, DType, Error, Result, View, limits};
 /// Of the point encoder's kernel, and of the pair network.
 const MOST_LAYERS: usize = 8;
 /// Outputs are worked out this many at a time.
-pub(crate) const PANEL: usize = 32;
+pub(super) const PANEL: usize = 32;
 
 /// `y = W x + b`. Its weights are rows of `stride()` numbers: the bias, and then one for each input.
 #[repr(C)]

@@ -13,7 +13,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use layers::Layers;
-pub(crate) use layers::PANEL;
+pub(crate) use tile::multiply;
 
 use crate::array::{Kind, Matrix};
 use crate::engine::Backend;

@@ -4,16 +4,11 @@ use fearless_simd::{Simd, f32x16, prelude::*};
 
 use super::layers::{Dense, PANEL};
 use crate::math::above;
-use crate::warp::{Lanes, WARP};
-
-/// Rows in one vector.
-const HALF: usize = WARP / 2;
+use crate::warp::{HALF, Lanes, Tile, WARP};
 
 /// One number of each of 32 rows, for each of a layer's inputs or outputs.
-pub(super) type Tile = Vec<Lanes>;
-
 pub(super) fn tile(width: usize) -> Tile {
-    vec![[0.0; WARP]; width.next_multiple_of(PANEL)]
+    Tile::new(width.next_multiple_of(PANEL))
 }
 
 /// Sets `out` to the layer's outputs, or with `ADD` adds them to it.
@@ -25,23 +20,34 @@ pub(super) fn apply<S: Simd, const ADD: bool>(
     x: &[Lanes],
     out: &mut [Lanes],
 ) {
-    let (bias, rows) = weights[layer.start as usize..].split_at(layer.stride());
-    let outputs = out[..(layer.outputs as usize).next_multiple_of(4)].as_chunks_mut::<4>().0;
-    for (first, out) in (0..).step_by(4).zip(outputs) {
+    let (x, out) =
+        (&x[..layer.inputs as usize], &mut out[..(layer.outputs as usize).next_multiple_of(4)]);
+    multiply::<S, ADD>(simd, &weights[layer.start as usize..], layer.stride(), x, out);
+}
+
+/// [`apply`] for the outputs from the one whose bias leads `weights`. Their number is a multiple of four.
+#[inline(always)]
+pub(crate) fn multiply<S: Simd, const ADD: bool>(
+    simd: S,
+    weights: &[f32],
+    stride: usize,
+    x: &[Lanes],
+    out: &mut [Lanes],
+) {
+    let (bias, rows) = weights.split_at(stride);
+    for (first, out) in (0..).step_by(4).zip(out.as_chunks_mut::<4>().0) {
         for half in [0, HALF] {
             let mut sums = [f32x16::splat(simd, 0.0); 4];
             for (sum, &bias) in sums.iter_mut().zip(&bias[first..first + 4]) {
                 *sum = f32x16::splat(simd, bias);
             }
-            for (input, x) in x[..layer.inputs as usize].iter().enumerate() {
+            for (input, x) in x.iter().enumerate() {
                 let x = f32x16::from_slice(simd, &x[half..half + HALF]);
-                for (sum, &weight) in
-                    sums.iter_mut().zip(&rows[input * layer.stride() + first..][..4])
-                {
+                for (sum, &weight) in sums.iter_mut().zip(&rows[input * stride + first..][..4]) {
                     *sum = x.mul_add_precise(f32x16::splat(simd, weight), *sum);
                 }
             }
-            for (out, sum) in out.iter_mut().zip(sums) {
+            for (out, &sum) in out.iter_mut().zip(&sums) {
                 let out = &mut out[half..half + HALF];
                 (if ADD { f32x16::from_slice(simd, out) + sum } else { sum }).store_slice(out);
             }

@@ -5,12 +5,12 @@
 //! its sine, so that a wide one does not outvote a narrow one merely by being longer.
 
 use bytemuck::Zeroable;
-use fearless_simd::dispatch;
 
 use super::circle::Circle;
+use super::heads::{ANGLES_AND_TAIL, Heads};
 use super::orientation::{Axes, Extras, set_axes};
 use super::predictions::Rules;
-use super::reader::{Logits, Reader};
+use super::reader::Reader;
 use crate::cone::Search;
 use crate::cone::cpu::Field;
 use crate::cone::model::Pack;
@@ -46,11 +46,10 @@ pub(super) fn refine(
     let tasks =
         ups.packs.chunks_mut(TASK).zip(rights.packs.chunks_mut(TASK)).zip(extras.chunks_mut(TASK));
     cpu.for_each(tasks.zip(rows.chunks(TASK * WARP)), |(((ups, rights), extras), rows)| {
-        let room = &mut Logits::new();
-        dispatch!(cpu.level, _ => for (i, &row) in rows.iter().enumerate() {
-            let packs = [&mut ups[i / WARP], &mut rights[i / WARP]];
-            cast(reader, row, &circles[row as usize], room, (packs, &mut extras[i / WARP], i % WARP));
-        });
+        let heads = &mut Heads::new(reader, cpu.level);
+        for (i, rows) in rows.chunks(WARP).enumerate() {
+            cast(reader, heads, (circles, rows), [&mut ups[i], &mut rights[i]], &mut extras[i]);
+        }
     });
     for (axis, packs) in [&ups.packs, &rights.packs].into_iter().enumerate() {
         for i in 0..rows.len() {
@@ -80,32 +79,35 @@ pub(super) fn refine(
     round
 }
 
-/// Puts a pair's cones in their lane, unless either angle is unusable.
-#[inline(always)]
+/// Puts the cones of 32 pairs in their lanes, but not of those that have an unusable angle.
 fn cast(
     reader: &Reader,
-    row: u32,
-    circle: &Circle,
-    room: &mut Logits,
-    (packs, extras, lane): ([&mut Pack; 2], &mut Extras, usize),
+    heads: &mut Heads,
+    (circles, rows): (&[Circle], &[u32]),
+    mut packs: [&mut Pack; 2],
+    extras: &mut Extras,
 ) {
-    let (rules, up) = (&reader.rules, reader.draw(row, 2, true, room));
-    let right = if rules.axes == 2 { reader.draw(row, 3, true, room) } else { (0.0, 0.0) };
-    if !(is_angle(up.0.into()) && is_angle(right.0.into())) {
-        return;
-    }
-    let [up_sign, right_sign, ..] = reader.tail(row);
-    let (normal, logits) = reader.signs(row, circle.axis, [up_sign, right_sign]);
-    set_lane(&mut extras.normal, lane, normal);
-    for (axis, (pack, (angle, chance))) in
-        packs.into_iter().zip([up, right]).enumerate().take(rules.axes as usize)
-    {
-        let (cos, sin) = cone_cos_sin(angle.into());
-        set_lane(&mut pack.axis, lane, circle.axis);
-        (pack.cos[lane], pack.sin[lane]) =
-            (if rules.symmetric[axis] != 0 { cos.abs() } else { cos }, sin.abs());
-        pack.weight[lane] = (circle.weight * chance * (0.1 / sin.abs().max(0.1))).max(LIGHTEST);
-        extras.logits[axis][lane] = logits[axis];
+    heads.read(rows, ANGLES_AND_TAIL);
+    let (rules, up) = (&reader.rules, heads.draw(2, true));
+    let right = if rules.axes == 2 { heads.draw(3, true) } else { Default::default() };
+    for (lane, &row) in rows.iter().enumerate() {
+        if !(is_angle(up[0][lane].into()) && is_angle(right[0][lane].into())) {
+            continue;
+        }
+        let (circle, [up_sign, right_sign, ..]) = (&circles[row as usize], heads.tail(lane));
+        let (normal, logits) = reader.signs(row, circle.axis, [up_sign, right_sign]);
+        set_lane(&mut extras.normal, lane, normal);
+        for (axis, (pack, [angle, chance])) in
+            packs.iter_mut().zip([&up, &right]).enumerate().take(rules.axes as usize)
+        {
+            let (cos, sin) = cone_cos_sin(angle[lane].into());
+            set_lane(&mut pack.axis, lane, circle.axis);
+            (pack.cos[lane], pack.sin[lane]) =
+                (if rules.symmetric[axis] != 0 { cos.abs() } else { cos }, sin.abs());
+            pack.weight[lane] =
+                (circle.weight * chance[lane] * (0.1 / sin.abs().max(0.1))).max(LIGHTEST);
+            extras.logits[axis][lane] = logits[axis];
+        }
     }
 }
 

@@ -7,8 +7,9 @@ use super::circle::{Circle, shortlist};
 use super::claims::{Claims, Record};
 use super::fold::{self, Fold};
 use super::grid::Grid;
+use super::heads::Heads;
 use super::judge::{self, Instance};
-use super::reader::{Logits, Reader, TASK};
+use super::reader::{Reader, TASK};
 use super::summary::{Chance, Summary};
 use super::{Method, Plan, Predictions, axes, centre, classic};
 use crate::classic::Election;
@@ -20,6 +21,7 @@ use crate::math::narrow;
 use crate::random::{Key, Permutation};
 use crate::votes::Ballot;
 use crate::votes::cpu::is_angle;
+use crate::warp::WARP;
 use crate::{Found, PairVotes, Pose, Result};
 
 pub(crate) fn pose(cpu: &mut Cpu, plan: &Plan, predictions: &Predictions) -> Result<Found<Pose>> {
@@ -42,7 +44,7 @@ pub(super) fn with_circles<T>(
 ) -> Result<T> {
     let rows = reader.rows as usize;
     cpu.with_scratch(
-        rows.saturating_mul(size_of::<Circle>()).saturating_add(bytes + 16),
+        rows.saturating_mul(size_of::<Circle>()).saturating_add(bytes),
         |cpu, scratch| {
             let circles = scratch.take(rows);
             let skipped = reader.circles(cpu, origin, fine, circles);
@@ -162,11 +164,14 @@ fn by_counts(
     let axes: Vec<_> = rows.iter().map(|&row| reader.cloud.difference(reader.pair(row))).collect();
     for (head, mode) in (2..2 + reader.rules.axes).zip(&mut modes) {
         let angles = cpu.map(rows.chunks(TASK), |rows| {
-            let (room, mut angles) = (&mut Logits::new(), Vec::new());
-            dispatch!(cpu.level, _ => for &row in rows {
-                let angle = reader.draw(row, head, false, room).0;
-                angles.push(if is_angle(angle.into()) { angle } else { f32::NAN });
-            });
+            let (mut heads, mut angles) = (Heads::new(reader, cpu.level), Vec::new());
+            for rows in rows.chunks(WARP) {
+                heads.read(rows, head..head + 1);
+                let drawn = heads.draw(head, false)[0].into_iter().take(rows.len());
+                angles.extend(
+                    drawn.map(|angle| if is_angle(angle.into()) { angle } else { f32::NAN }),
+                );
+            }
             angles
         });
         let angles = angles.concat();

@@ -14,7 +14,7 @@ use super::summary::Summary;
 use crate::array::Rows;
 use crate::cpu::{Cpu, pieces};
 use crate::math::{dot, only_if, rounded, scale, sub};
-use crate::warp::{index_of, rank};
+use crate::warp::{index_of, lanes_in, rank};
 use crate::{Error, Result, limits};
 
 /// The most cells that the CPU counts at a time.
@@ -165,15 +165,13 @@ impl Grid {
                     shares[lane] = rounded(sides[corner / 2] * ([1.0 - c, c][corner % 2] * amount));
                 }
             }
-            while held != 0 {
-                let lane = held.trailing_zeros() as usize % STRIDE;
+            for lane in lanes_in(held).map(|lane| lane % STRIDE) {
                 for (corner, shares) in shares.iter().enumerate() {
                     let offset = [0, row, layer, layer + row][corner / 2] + corner as u32 % 2;
                     if let Some(count) = counts.get_mut(cells[lane].wrapping_add(offset) as usize) {
                         *count = count.wrapping_add(shares[lane]);
                     }
                 }
-                held &= held - 1;
             }
         }
     }

@@ -21,6 +21,7 @@ pub(crate) mod cpu;
 pub(crate) mod cuda;
 mod fold;
 mod grid;
+mod heads;
 mod judge;
 mod orientation;
 mod predictions;

@@ -1,7 +1,5 @@
 //! The pose job's stages on the CPU.
 
-use fearless_simd::dispatch;
-
 use super::{CentreGrid, Kept};
 use crate::category::VALUES;
 use crate::cpu::Cpu;
@@ -9,9 +7,11 @@ use crate::math::{narrow, sub};
 use crate::pose::claims::{Claims, Record};
 use crate::pose::cpu::with_circles;
 use crate::pose::grid::{self, Grid};
-use crate::pose::reader::{Logits, Reader, TASK};
+use crate::pose::heads::Heads;
+use crate::pose::reader::{Reader, TASK};
 use crate::pose::summary::Sums;
 use crate::pose::{Plan, Predictions};
+use crate::warp::WARP;
 use crate::{Buffer, DType, Result};
 
 /// The values of `count` pairs, of which `row` gives the rows.
@@ -23,10 +23,11 @@ fn write_values(
 ) -> Result<Buffer> {
     Buffer::host("outputs", DType::F32, &[count, VALUES], |out| {
         cpu.for_each(bytemuck::cast_slice_mut(out).chunks_mut(TASK).enumerate(), |(task, out)| {
-            let room = &mut Logits::new();
-            dispatch!(cpu.level, _ => for (place, values) in (task * TASK..).zip(out) {
-                *values = reader.values(row(place), room);
-            });
+            let mut heads = Heads::new(reader, cpu.level);
+            for (first, out) in (task * TASK..).step_by(WARP).zip(out.chunks_mut(WARP)) {
+                let rows: Vec<_> = (first..first + out.len()).map(&row).collect();
+                heads.values(&rows, out);
+            }
         });
         Ok(())
     })
