@@ -4,6 +4,7 @@ use fearless_simd::dispatch;
 
 use super::choose::{Guess, choose};
 use super::judge::{Fitted, Turnout, judge};
+use super::level::Level;
 use super::plan::{Plan, Sizes};
 use super::sight::{Sensor, Sight};
 use super::tally::Tally;
@@ -11,52 +12,13 @@ use super::vote::{Votes, vote};
 use crate::array::{Kind, Matrix};
 use crate::cloud::{self, Reader};
 use crate::cpu::{Cpu, pieces};
-use crate::math::{above, dot, narrow, scale, squared_gap, sub};
-use crate::model::contact::{Pack, Shape};
+use crate::math::{dot, narrow, scale, sub};
+use crate::model::contact::Shape;
 use crate::model::fit::Placement;
 use crate::model::surface::Oriented;
 use crate::model::table::FARTHEST;
 use crate::quaternion::turned;
 use crate::{Found, Pose, Result, Scene};
-
-/// One level's points, with the bounds of each 32 in turn. A sensor's order keeps those small.
-struct Level {
-    points: Vec<Oriented>,
-    bounds: Vec<[[f32; 3]; 2]>,
-}
-
-impl Level {
-    fn new(points: Vec<Oriented>) -> Self {
-        let bounds = |chunk: &[Oriented]| {
-            let along = |k: usize| chunk.iter().map(move |own| own.point[k]);
-            [
-                [0, 1, 2].map(|k| along(k).fold(f32::INFINITY, f32::min)),
-                [0, 1, 2].map(|k| along(k).fold(f32::NEG_INFINITY, f32::max)),
-            ]
-        };
-        Self { bounds: points.chunks(32).map(bounds).collect(), points }
-    }
-
-    /// Those within `radius` of `centre` that have a normal.
-    #[inline(always)]
-    fn near<'v>(&self, centre: [f32; 3], radius: f32, near: &'v mut Vec<Pack>) -> &'v [Pack] {
-        near.clear();
-        let mut count = 0;
-        for ([low, high], chunk) in self.bounds.iter().zip(self.points.chunks(32)) {
-            let gap = |k: usize| above(above(low[k] - centre[k], centre[k] - high[k]), 0.0);
-            if squared_gap([gap(0), gap(1), gap(2)], [0.0; 3]) < radius * radius {
-                for own in chunk {
-                    if squared_gap(own.point, centre) < radius * radius
-                        && dot(own.normal, own.normal) != 0.0
-                    {
-                        Pack::push(near, &mut count, own);
-                    }
-                }
-            }
-        }
-        near
-    }
-}
 
 pub(super) fn locate(cpu: &Cpu, plan: &Plan, phases: &[[f32; 2]]) -> Result<Found<Pose>> {
     let fine = cloud::cpu::sift(&plan.scene, plan.voxel(0))?.points;
@@ -87,6 +49,7 @@ pub(super) fn locate(cpu: &Cpu, plan: &Plan, phases: &[[f32; 2]]) -> Result<Foun
         samples: &model.surface.samples,
         field: &model.field,
         unsigned: !plan.settings.single_view,
+        level: cpu.level,
     };
 
     let start = plan.start.map(|turn| Placement { turn, centre: local(plan.scene.crop.centre) });
@@ -103,18 +66,18 @@ pub(super) fn locate(cpu: &Cpu, plan: &Plan, phases: &[[f32; 2]]) -> Result<Foun
     let guessed = cpu.map(pieces(0..sizes.guesses, 4), |numbers| {
         let (votes, near): (&mut Votes, _) = (&mut [0; _], &mut Vec::new());
         let (mut guesses, mut pairs, mut skipped) = (Vec::new(), 0u64, 0);
-        dispatch!(cpu.level, _ => for number in numbers {
+        dispatch!(cpu.level, simd => for number in numbers {
             let own = reference(number);
             // A lone flat face votes alike for any side of the model, so where references are many, each side gets its turn.
             let facing = (sizes.level == 1 && number % 4 >= 2).then_some(number / 4 % 6);
             let (at, paired) = match start {
                 Some(start) => (Some(shifted(start, number)), 0),
                 None if dot(own.normal, own.normal) == 0.0 => (None, 0),
-                None => vote(&model.table, &own, middle.near(own.point, FARTHEST, near), shape.unsigned, facing, phases, votes),
+                None => vote(simd, &model.table, (&own, middle.near(simd, own.point, FARTHEST, near)), shape.unsigned, facing, phases, votes),
             };
             (pairs, skipped) = (pairs + u64::from(paired), skipped + u64::from(at.is_none()));
             let Some(mut at) = at else { continue };
-            let near = middle.near(at.centre, plan.reach, near);
+            let near = middle.near(simd, at.centre, plan.reach, near);
             shape.settle(&mut at, near, plan.rough());
             guesses.push(Guess { at, merit: Tally::of(&shape, &at, near, 0.03).merit() });
         });
@@ -132,8 +95,8 @@ pub(super) fn locate(cpu: &Cpu, plan: &Plan, phases: &[[f32; 2]]) -> Result<Foun
     };
     let fitted = cpu.map(chosen.into_iter(), |mut at| {
         let near = &mut Vec::new();
-        dispatch!(cpu.level, _ => {
-            let near = fine.near(at.centre, plan.reach, near);
+        dispatch!(cpu.level, simd => {
+            let near = fine.near(simd, at.centre, plan.reach, near);
             let equations = shape.settle(&mut at, near, plan.fine());
             let band = Tally::of(&shape, &at, near, 0.04).band();
             let sight = match shape.unsigned {

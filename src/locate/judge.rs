@@ -61,7 +61,7 @@ impl<'f> Candidate<'f> {
         if squared_gap(own.centre, theirs.centre) > 4.0 * model.radius * model.radius {
             return 0.0;
         }
-        let shape = Shape { samples: &model.surface.samples, field: &model.field, unsigned: false };
+        let shape = Shape::new(&model.surface, &model.field);
         let (out, into, band) =
             (matrix(conjugate(own.turn)), matrix(theirs.turn), self.fit.band.max(other.fit.band));
         let (mut marked, mut shared) = (0, 0);

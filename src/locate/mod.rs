@@ -14,6 +14,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod judge;
+mod level;
 mod plan;
 mod score;
 mod sight;

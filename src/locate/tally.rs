@@ -1,6 +1,7 @@
 //! How the scene's points lie to a placed model. `cuda/evidence.cuh` is the same, bit for bit.
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Simd, dispatch};
 
 use crate::math::{above, below, only_if, rounded};
 use crate::model::contact::{ASIDE, Contacts, Pack, Shape};
@@ -26,12 +27,16 @@ pub(super) struct Tally {
 
 impl Tally {
     /// Inliers are within `band`.
-    #[inline(always)]
     pub fn of(shape: &Shape, at: &Placement, points: &[Pack], band: f32) -> Self {
+        dispatch!(shape.level, simd => Self::count(simd, shape, at, points, band))
+    }
+
+    #[inline(always)]
+    fn count(simd: impl Simd, shape: &Shape, at: &Placement, points: &[Pack], band: f32) -> Self {
         let (rows, mut tally, mut contacts) =
             (matrix(at.turn), Self::default(), Contacts::default());
         for pack in points {
-            shape.contacts(&rows, at.centre, pack, &mut contacts);
+            shape.contacts(simd, &rows, at.centre, pack, &mut contacts);
             for lane in 0..WARP {
                 let contact = contacts.at(lane);
                 let closeness = 1.0 - (contact.height / band) * (contact.height / band);

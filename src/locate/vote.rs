@@ -3,12 +3,14 @@
 //! If the point is on the object, it is near some anchor of the model, and all that is left open is a turn
 //! about its normal. Each pair with it votes for the anchors and turns of the model's pairs that are like it.
 
+use fearless_simd::{Simd, prelude::*, u16x32};
+
 use crate::math::{add, digits, scale, sub, turn};
 use crate::model::contact::Pack;
 use crate::model::field::facing_of;
 use crate::model::fit::Placement;
 use crate::model::surface::Oriented;
-use crate::model::table::{BEARINGS, Table, axes, feature};
+use crate::model::table::{BEARINGS, MOST_ENTRIES, Table, axes, features};
 use crate::quaternion::{conjugate, matrix, normalised, of_rows};
 use crate::warp::WARP;
 
@@ -23,9 +25,9 @@ pub(super) type Votes = [u16; 1 << 15];
 /// a `facing`, only the anchors that face that way stand.
 #[inline(always)]
 pub(super) fn vote(
+    simd: impl Simd,
     table: &Table,
-    reference: &Oriented,
-    partners: &[Pack],
+    (reference, partners): (&Oriented, &[Pack]),
     unsigned: bool,
     facing: Option<u32>,
     phases: &[[f32; 2]],
@@ -34,24 +36,30 @@ pub(super) fn vote(
     let (own, mut pairs) = (axes(reference.normal), 0);
     votes[..table.anchors.len() * BINS].fill(0);
 
+    let mut places = [0; WARP * MOST_ENTRIES + WARP];
     for pack in partners {
         for sign in [1.0, -1.0].into_iter().take(1 + usize::from(unsigned)) {
-            let mut features = [0; WARP];
-            for (lane, out) in features.iter_mut().enumerate() {
-                let [point, normal] = pack.at(lane);
-                *out = feature(&own, sub(point, reference.point), scale(sign, normal));
-            }
+            let features = features(&own, reference.point, pack, sign);
             // All the starts are asked for before any is waited for. Feature 0 has no entries.
             let mut ranges = [[0; 2]; WARP];
             for (range, feature) in ranges.iter_mut().zip(features) {
                 range.copy_from_slice(&table.starts[feature as usize / BEARINGS..][..2]);
                 pairs += u32::from(feature != 0);
             }
+            // The votes are listed a vector at a time, and counted in one loop whose end is easy to predict.
+            let mut listed = 0;
             for ([start, end], feature) in ranges.into_iter().zip(features) {
-                for &entry in &table.entries[start as usize..end as usize] {
-                    let bin = (entry & !63 | entry.wrapping_sub(feature as u16) & 63) >> 1;
-                    votes[bin as usize] = votes[bin as usize].wrapping_add(1);
+                let (entries, len) = (&table.entries[start as usize..], (end - start) as usize);
+                for first in (0..len.max(1)).step_by(WARP) {
+                    let entry = u16x32::from_slice(simd, &entries[first..first + WARP]);
+                    (entry & !63 | (entry - feature as u16) & 63)
+                        .store_slice(&mut places[listed + first..][..WARP]);
                 }
+                listed += len;
+            }
+            for &place in &places[..listed] {
+                let count = &mut votes[usize::from(place >> 1)];
+                *count = count.wrapping_add(1);
             }
         }
     }

@@ -1,9 +1,11 @@
 //! How oriented points lie to a model's surface. `cuda/field.cuh` is the same, bit for bit.
 
+use fearless_simd::{Level, Simd, f32x16, prelude::*};
+
 use super::field::Field;
-use super::surface::Oriented;
+use super::surface::{Oriented, Surface};
 use crate::math::{fused_dot, scale, sub, turn};
-use crate::warp::{Lanes, WARP, at_lane, set_lane};
+use crate::warp::{HALF, Lanes, WARP, at_lane, set_lane, transpose};
 
 /// A point over the surface is never this far to the side of its sample; one beyond an edge may be.
 pub(crate) const ASIDE: f32 = 0.02;
@@ -67,6 +69,20 @@ impl Pack {
         set_lane(&mut self.normal, lane, normal);
     }
 
+    /// A bit for each lane that is within `radius` of `centre`, used or not.
+    #[inline(always)]
+    pub fn within(&self, simd: impl Simd, centre: [f32; 3], radius: f32) -> u32 {
+        let mut mask = 0;
+        for half in [0, HALF] {
+            let x = f32x16::from_slice(simd, &self.point[0][half..half + HALF]) - centre[0];
+            let y = f32x16::from_slice(simd, &self.point[1][half..half + HALF]) - centre[1];
+            let z = f32x16::from_slice(simd, &self.point[2][half..half + HALF]) - centre[2];
+            let gap = x.mul_add_precise(x, y.mul_add_precise(y, z * z));
+            mask |= (gap.simd_lt(radius * radius).to_bitmask() as u32) << half;
+        }
+        mask
+    }
+
     /// Appends a point to `packs`, which hold `count`.
     #[inline(always)]
     pub fn push(packs: &mut Vec<Self>, count: &mut usize, own: &Oriented) {
@@ -107,18 +123,28 @@ pub(crate) struct Shape<'a> {
     pub field: &'a Field,
     /// The points' normals may be reversed.
     pub unsigned: bool,
+    pub level: Level,
 }
 
-impl Shape<'_> {
+impl<'a> Shape<'a> {
+    /// For normals with the right sign, and the best instruction set.
+    pub fn new(surface: &'a Surface, field: &'a Field) -> Self {
+        Self { samples: &surface.samples, field, unsigned: false, level: Level::new() }
+    }
+
     #[inline(always)]
     fn index(&self, entry: u32) -> u16 {
         self.field.nearest.as_flattened()[entry as usize]
     }
 
     #[inline(always)]
+    fn oriented(&self, index: u16) -> &Oriented {
+        self.samples.get(usize::from(index)).unwrap_or(&NOWHERE)
+    }
+
+    #[inline(always)]
     fn sample(&self, index: u16) -> [[f32; 3]; 2] {
-        let sample = self.samples.get(usize::from(index)).unwrap_or(&NOWHERE);
-        [sample.point, sample.normal]
+        [self.oriented(index).point, self.oriented(index).normal]
     }
 
     /// Of a point and a normal in the model's frame, which is taken to have the right sign.
@@ -131,6 +157,7 @@ impl Shape<'_> {
     #[inline(always)]
     pub fn contacts(
         &self,
+        simd: impl Simd,
         rows: &[[f32; 3]; 3],
         centre: [f32; 3],
         pack: &Pack,
@@ -144,10 +171,13 @@ impl Shape<'_> {
             own.set(lane, moved);
             *entry = grid.entry(moved);
         }
-        for (lane, &entry) in entries.iter().enumerate() {
-            indices[lane] = self.index(entry);
-            samples.set(lane, self.sample(indices[lane]));
+        // Loads first, in a loop of their own, so that many are in flight.
+        for (index, &entry) in indices.iter_mut().zip(&entries) {
+            *index = self.index(entry);
         }
+        let [x, y, z, _, a, b, c, _] =
+            transpose(simd, |lane| bytemuck::cast_ref(self.oriented(indices[lane])));
+        (samples.point, samples.normal) = ([x, y, z], [a, b, c]);
         for (lane, &entry) in entries.iter().enumerate().take(if self.unsigned { WARP } else { 0 })
         {
             let (front @ [point, normal], behind) =

@@ -3,6 +3,7 @@
 //! Each point's terms are rounded to integers, so their sums are exact in any order.
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Simd, dispatch};
 
 use super::contact::{ASIDE, Contacts, Pack, Shape};
 use crate::math::{above, below, cross, dot, fused_dot, nearest, only_if, scale, sub};
@@ -62,13 +63,20 @@ impl Terms {
 impl Shape<'_> {
     /// The equations of the points that are within `gate` of the surface.
     #[inline(always)]
-    fn equations(&self, at: &Placement, points: &[Pack], gate: f32, has_edges: bool) -> Equations {
+    fn equations(
+        &self,
+        simd: impl Simd,
+        at: &Placement,
+        points: &[Pack],
+        gate: f32,
+        has_edges: bool,
+    ) -> Equations {
         let (rows, mut sums, per_gate) = (matrix(at.turn), [[0.0; 8]; 29], 1.0 / gate);
         let (mut contacts, mut level, mut along) =
             (Contacts::default(), Terms::default(), Terms::default());
         let (mut edges, mut offsets) = ([[0.0; WARP]; 3], [0.0; WARP]);
         for pack in points {
-            self.contacts(&rows, at.centre, pack, &mut contacts);
+            self.contacts(simd, &rows, at.centre, pack, &mut contacts);
             for (lane, &index) in
                 contacts.indices.iter().enumerate().take(if has_edges { WARP } else { 0 })
             {
@@ -77,6 +85,7 @@ impl Shape<'_> {
                 set_lane(&mut edges, lane, [x, y, z]);
                 offsets[lane] = offset;
             }
+            let mut any_counts = false;
             for (lane, offset) in offsets.iter().enumerate() {
                 let contact = contacts.at(lane);
                 let aside = contact.spread.sqrt();
@@ -84,6 +93,7 @@ impl Shape<'_> {
                 let fading =
                     |distance: f32| above(1.0 - (distance * per_gate) * (distance * per_gate), 0.0);
                 let weight = only_if(contact.facing > 0.6, fading(contact.height) * fading(beyond));
+                any_counts |= weight > 0.0;
                 level.set(lane, contact.point, contact.normal, contact.height, weight);
                 // A point past an edge also draws the model along. Nothing else would place a flat face.
                 let edge = at_lane(&edges, lane);
@@ -98,18 +108,20 @@ impl Shape<'_> {
                     only_if(past > 0.0, 0.5 * weight),
                 );
             }
-            level.add_to(&mut sums);
-            along.add_to(&mut sums);
+            // In clutter, many packs have no point that counts.
+            if any_counts {
+                level.add_to(&mut sums);
+                along.add_to(&mut sums);
+            }
         }
         sums.map(|lanes| lanes.iter().sum::<f64>() as f32)
     }
 
     /// Moves `at` onto the points, and returns the last equations.
-    #[inline(always)]
     pub fn settle(&self, at: &mut Placement, points: &[Pack], schedule: Schedule) -> Equations {
         let (mut gate, mut equations) = (schedule.widest, [0.0; 29]);
         for _ in 0..schedule.steps {
-            equations = self.equations(at, points, gate, schedule.edges != 0);
+            equations = dispatch!(self.level, simd => self.equations(simd, at, points, gate, schedule.edges != 0));
             let Some(moved) = at.step(&equations) else { break };
             let wanted = above(5.0 * noise(&equations), schedule.narrowest);
             let next =

@@ -96,7 +96,7 @@ fn normal_of(points: &[[f64; 3]], corners: &[u32; 3]) -> [f32; 3] {
 /// The samples of a mesh that is within `radius` spans of `middle`, measured from there.
 fn seen(
     points: &[[f64; 3]],
-    triangles: &[[u32; 3]],
+    (triangles, normals): (&[[u32; 3]], &[[f32; 3]]),
     middle: [f64; 3],
     span: f64,
     radius: f32,
@@ -128,7 +128,7 @@ fn seen(
             let [x, y] =
                 [pixel % raster.side, pixel / raster.side].map(|at| at as f32 / PIXELS - radius);
             for (side, &(z, triangle)) in hits.iter().enumerate() {
-                let normal = normal_of(points, &triangles[triangle as usize]);
+                let normal = normals[triangle as usize];
                 let facing = dot(normal, d) * (2.0 * side as f32 - 1.0);
                 if facing.abs() > 0.1 {
                     let point = add(add(scale(x, e), scale(y, f)), scale(z, d));
@@ -147,6 +147,11 @@ impl Surface {
         if triangles.is_empty() {
             return Err(Error::input("triangles", "none has an area; expected at least one"));
         }
+        let mut normals = zeroed(triangles.len())?;
+        normals
+            .iter_mut()
+            .zip(&triangles)
+            .for_each(|(out, corners)| *out = normal_of(points, corners));
         let mut used = zeroed::<bool>(points.len())?;
         triangles.as_flattened().iter().for_each(|&index| used[index as usize] = true);
         let corners =
@@ -155,8 +160,9 @@ impl Surface {
 
         let middle = scale(0.5, add(bounds[0], bounds[1]));
         let radius = corners().map(|point| length(sub(point, middle))).fold(0.0, f64::max);
-        let look =
-            |span: f64| seen(points, &triangles, middle, span, (radius / span) as f32 + VOXEL);
+        let look = |span: f64| {
+            seen(points, (&triangles, &normals), middle, span, (radius / span) as f32 + VOXEL)
+        };
         let (mut span, mut samples) = (diameter, look(diameter)?);
         if (LEAST_SAMPLES..USUAL_SAMPLES).contains(&samples.len()) {
             span *= (samples.len() as f64 / USUAL_SAMPLES as f64).sqrt().max(1.0 / SLENDEREST);

@@ -3,13 +3,19 @@
 
 use std::f32::consts::PI;
 
+use fearless_simd::{Level, dispatch};
+
+use super::contact::Pack;
 use super::surface::Oriented;
 use crate::math::{
-    add, below, cross, digits, dot, frame, fused_dot, normalise, rounded, sub, turn,
+    add, below, cross, digits, dot, frame, fused_dot, normalise, rounded, scale, sub, turn,
 };
+use crate::warp::{Lanes, WARP};
 
 /// With 32 turns for each, their 16-bit counters fit in the shared memory of any GPU.
 pub(crate) const MOST_ANCHORS: usize = 700;
+/// Listed for one feature.
+pub(crate) const MOST_ENTRIES: usize = 128;
 /// Steps round a normal in which a pair's bearing is given. Two make one bin of the vote.
 pub(crate) const BEARINGS: usize = 64;
 
@@ -25,7 +31,8 @@ pub(crate) struct Table {
     pub anchors: Vec<Oriented>,
     /// Where each feature's entries start, and where the last one's end.
     pub starts: Vec<u32>,
-    /// A pair's first anchor times [`BEARINGS`], plus the bearing of its second.
+    /// A pair's first anchor times [`BEARINGS`], plus the bearing of its second. Zeros follow, so that
+    /// 32 can be read from any start.
     pub entries: Vec<u16>,
 }
 
@@ -60,7 +67,7 @@ fn bearing(x: f32, y: f32) -> u32 {
 /// The feature of a pair times [`BEARINGS`], plus the bearing of its second point, which is at `offset` from a
 /// first that has these `axes`; or 0 if they are too close or too far apart.
 #[inline(always)]
-pub(crate) fn feature(axes: &[[f32; 3]; 3], offset: [f32; 3], normal: [f32; 3]) -> u32 {
+fn feature(axes: &[[f32; 3]; 3], offset: [f32; 3], normal: [f32; 3]) -> u32 {
     let squared = fused_dot(offset, offset);
     let (distance, [x, y, z]) = (squared.sqrt(), turn(axes, offset));
     let mut key = rounded(distance * DISTANCES) & 63;
@@ -71,6 +78,22 @@ pub(crate) fn feature(axes: &[[f32; 3]; 3], offset: [f32; 3], normal: [f32; 3]) 
         & (squared < FARTHEST * FARTHEST)
         & (dot(normal, normal) != 0.0);
     if is_pair { digits(key, BEARINGS as u32, bearing(x, y)) } else { 0 }
+}
+
+/// The [`feature`] of a point at `origin` with each of `partners`, whose normals are taken with this `sign`.
+#[inline(always)]
+pub(crate) fn features(
+    axes: &[[f32; 3]; 3],
+    origin: [f32; 3],
+    partners: &Pack,
+    sign: f32,
+) -> Lanes<u32> {
+    let mut features = [0; WARP];
+    for (lane, out) in features.iter_mut().enumerate() {
+        let [point, normal] = partners.at(lane);
+        *out = feature(axes, sub(point, origin), scale(sign, normal));
+    }
+    features
 }
 
 fn distance_squared(a: &Oriented, b: &Oriented) -> f32 {
@@ -111,13 +134,15 @@ impl Table {
             .0;
         }
 
-        let features = DISTANCES as usize * ANGLES.pow(3) as usize;
-        let (mut pairs, mut counts) = (Vec::new(), vec![0u32; features]);
+        let keys = DISTANCES as usize * ANGLES.pow(3) as usize;
+        let (mut pairs, mut counts) = (Vec::new(), vec![0u32; keys]);
+        let (packs, level) = (Pack::all(&anchors), Level::new());
         for (index, first) in anchors.iter().enumerate() {
             let axes = axes(first.normal);
-            for second in &anchors {
-                let pair = feature(&axes, sub(second.point, first.point), second.normal) as usize;
-                if pair != 0 {
+            for pack in &packs {
+                let features = dispatch!(level, _ => features(&axes, first.point, pack, 1.0));
+                for pair in features.into_iter().filter(|&pair| pair != 0).map(|pair| pair as usize)
+                {
                     pairs.push((
                         (pair / BEARINGS) as u32,
                         (index * BEARINGS + pair % BEARINGS) as u16,
@@ -129,11 +154,16 @@ impl Table {
         // A common feature says little and costs much, so only an even share of its pairs is listed.
         // Those of one plane say least, and most of a scene's pairs are such.
         let flat = (ANGLES / 2 * ANGLES + ANGLES / 2) * ANGLES;
-        let room =
-            |key: usize| counts[key].min(if key as u32 % ANGLES.pow(3) == flat { 32 } else { 128 });
+        let room = |key: usize| {
+            counts[key].min(if key as u32 % ANGLES.pow(3) == flat {
+                32
+            } else {
+                MOST_ENTRIES as u32
+            })
+        };
         let mut starts = vec![0];
-        (0..features).for_each(|key| starts.push(starts[key] + room(key)));
-        let (mut entries, mut seen) = (vec![0; starts[features] as usize], vec![0; features]);
+        (0..keys).for_each(|key| starts.push(starts[key] + room(key)));
+        let (mut entries, mut seen) = (vec![0; starts[keys] as usize + WARP], vec![0; keys]);
         for (key, entry) in pairs {
             let key = key as usize;
             entries[(starts[key] + seen[key] * room(key) / counts[key]) as usize] = entry;

@@ -149,7 +149,7 @@ impl Symmetries {
                 scale(1.0 / surface.span, sub(motion.apply(surface.centroid), surface.centroid));
             let near = probes.iter().filter(|probe| {
                 let point = narrow(add(motion.turn(probe.point.map(f64::from)), shift));
-                let shape = Shape { samples: &surface.samples, field, unsigned: false };
+                let shape = Shape::new(surface, field);
                 shape.contact([point, narrow(motion.turn(probe.normal.map(f64::from)))]).gap()
                     < 0.01
             });

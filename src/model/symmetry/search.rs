@@ -11,7 +11,7 @@ use crate::model::fit::{Placement, Schedule};
 use crate::model::surface::{Oriented, Surface};
 use crate::quaternion::{canonical, matrix};
 use crate::rigid::Rigid;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 const SCHEDULE: Schedule = Schedule {
     steps: 12,
@@ -34,16 +34,20 @@ struct Search<'a> {
 impl Search<'_> {
     /// Whether at most `allowed` of `probes` are farther from the surface than `slack` beyond rounding.
     fn holds(&self, at: &Placement, probes: &[Oriented], slack: f32, allowed: usize) -> bool {
-        let (rows, reach) = (matrix(at.turn), 0.022 + slack);
-        let sticks_out = |probe: &&Oriented| {
-            let contact = self
-                .shape
-                .contact([turn(&rows, sub(probe.point, at.centre)), turn(&rows, probe.normal)]);
-            contact.gap() > reach * reach
-                || (contact.facing > 0.95 && contact.height.abs() > 0.004 + slack)
-        };
-        // Deep in a hollow, the samples are too few to tell.
-        probes.iter().filter(|probe| probe.views >= 8).filter(sticks_out).nth(allowed).is_none()
+        let (rows, reach, mut out) = (matrix(at.turn), 0.022 + slack, 0);
+        dispatch!(self.shape.level, _ => {
+            // Deep in a hollow, the samples are too few to tell.
+            for probe in probes.iter().filter(|probe| probe.views >= 8) {
+                let moved = [turn(&rows, sub(probe.point, at.centre)), turn(&rows, probe.normal)];
+                let contact = self.shape.contact(moved);
+                let is_lifted = contact.facing > 0.95 && contact.height.abs() > 0.004 + slack;
+                out += usize::from(contact.gap() > reach * reach || is_lifted);
+                if out > allowed {
+                    return false;
+                }
+            }
+            true
+        })
     }
 
     fn first(&self, count: usize) -> &[Oriented] {
@@ -52,7 +56,7 @@ impl Search<'_> {
 
     fn settle(&self, at: &mut Placement, packs: usize, schedule: Schedule) {
         let packs = &self.packs[..self.packs.len().min(packs)];
-        dispatch!(Level::new(), _ => self.shape.settle(at, packs, schedule));
+        self.shape.settle(at, packs, schedule);
     }
 
     fn placed(guess: &Rigid) -> Placement {
@@ -161,7 +165,7 @@ impl Search<'_> {
 pub(in crate::model) fn search(surface: &Surface, field: &Field) -> Symmetries {
     let search = Search {
         surface,
-        shape: Shape { samples: &surface.samples, field, unsigned: false },
+        shape: Shape::new(surface, field),
         packs: Pack::all(&surface.samples[..surface.samples.len().min(4096)]),
     };
     let mut found = Symmetries::default();
