@@ -13,7 +13,7 @@ use crate::fit::{Fit, Round};
 use crate::math::{add, cross, dot, fused_dot, normalise, scale, squared_gap, sub};
 use crate::quaternion::{normalised, of_rows};
 use crate::random::Key;
-use crate::warp::{WARP, at_lane, index_of, rank};
+use crate::warp::{Lanes, WARP, at_lane, index_of, rank};
 
 pub(super) const PROPOSALS: usize = 2048;
 const SHARE: usize = PROPOSALS / 4;
@@ -33,6 +33,17 @@ struct Pool {
 
 /// Three points, and their coordinates.
 type Triangle = [[[f32; 3]; 3]; 2];
+
+/// Of 32 triangles, each as a point and its coordinates.
+type Corners = [[[Lanes; 3]; 2]; 3];
+
+#[inline(always)]
+fn triangle([a, b, c]: &Corners, lane: usize) -> Triangle {
+    [
+        [at_lane(&a[0], lane), at_lane(&b[0], lane), at_lane(&c[0], lane)],
+        [at_lane(&a[1], lane), at_lane(&b[1], lane), at_lane(&c[1], lane)],
+    ]
+}
 
 /// Where the third corner lies if the first two are 0 and 1, and the squared length of their side.
 #[inline(always)]
@@ -98,20 +109,19 @@ impl Pool {
 
     /// 32 matches from the `first`th on.
     #[inline(always)]
-    fn run(&self, first: usize) -> [[&[f32]; 3]; 2] {
-        let run = |column: usize| &self.columns[column][first..first + WARP];
-        [[run(0), run(1), run(2)], [run(3), run(4), run(5)]]
+    fn run(&self, first: usize) -> [[Lanes; 3]; 2] {
+        let mut run = [[[0.0; WARP]; 3]; 2];
+        for (lanes, column) in run.as_flattened_mut().iter_mut().zip(&self.columns) {
+            lanes.copy_from_slice(&column[first..first + WARP]);
+        }
+        run
     }
 
+    /// The three corners of a try's triangles.
     #[inline(always)]
-    fn triangles(&self, key: Key, attempt: u32) -> impl Fn(usize) -> Triangle {
-        let run = |corner: u32| self.run(key.below(80 + corner, attempt, self.len as u32) as usize);
-        let [a, b, c] = [run(0), run(1), run(2)];
-        #[inline(always)]
-        move |lane| {
-            let side = |k: usize| [at(&a[k], lane), at(&b[k], lane), at(&c[k], lane)];
-            [side(0), side(1)]
-        }
+    fn corners(&self, key: Key, attempt: u32) -> Corners {
+        let first = |corner: u32| key.below(80 + corner, attempt, self.len as u32) as usize;
+        [self.run(first(0)), self.run(first(1)), self.run(first(2))]
     }
 
     /// The `number`th proposal, with its score, which is 0 if it is none.
@@ -119,9 +129,9 @@ impl Pool {
     fn propose(&self, key: Key, number: u32, units: f32) -> (f32, Triangle) {
         let mut best = 0;
         for attempt in 0..TRIES {
-            let (triangle, mut likes) = (self.triangles(key, number * TRIES + attempt), [0; WARP]);
+            let (corners, mut likes) = (self.corners(key, number * TRIES + attempt), [0; WARP]);
             for (lane, like) in likes.iter_mut().enumerate() {
-                *like = likeness(triangle(lane), units);
+                *like = likeness(triangle(&corners, lane), units);
             }
             for (lane, &like) in likes.iter().enumerate() {
                 best = best.max(rank(like, attempt as usize * WARP + lane));
@@ -131,7 +141,7 @@ impl Pool {
             return Default::default();
         }
         let (attempt, lane) = (index_of(best) / WARP, index_of(best) % WARP);
-        let triangle = self.triangles(key, number * TRIES + attempt as u32)(lane);
+        let triangle = triangle(&self.corners(key, number * TRIES + attempt as u32), lane);
         let fit = start(triangle, units);
         let (map, limit, [mut given, mut shuffled]) =
             (Map::of(&fit), fit.scale * fit.scale, [0u32; 2]);

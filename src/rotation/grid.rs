@@ -5,18 +5,22 @@
 //! is the line `(x + y) × v = x − y`. A line adds to one cell in each layer across its steepest axis.
 
 use bytemuck::Zeroable;
+use fearless_simd::dispatch;
 
+use super::lines::Lines;
 use super::model::Pack;
 use crate::cpu::Cpu;
 use crate::fit::{FORKS, Fit, Round, SLOTS};
-use crate::math::sub;
 use crate::quaternion::normalised;
-use crate::warp::{WARP, at_lane, index_of, rank};
+use crate::warp::{Lanes, index_of, rank};
 
 /// Four cubes for the matches as given, and four for the shuffled ones.
 pub(super) const CUBES: usize = 8;
 /// Each cube is searched in 8 × 8 × 8 regions.
 pub(super) const REGIONS: usize = 4 * 512;
+
+/// The most cells to a side.
+const WIDEST: usize = 64;
 
 /// `Grid` in `cuda/turns.cuh`.
 #[repr(C)]
@@ -48,95 +52,66 @@ impl Grid {
     pub fn vote(self, cpu: &Cpu, packs: &[Pack], counts: &mut [u32], least_scale: f32) -> Round {
         cpu.for_each(counts.chunks_mut(self.cells()).enumerate(), |(cube, counts)| {
             counts.fill(0);
-            for (pack, lane) in
-                packs.iter().flat_map(|pack| (0..WARP).map(move |lane| (pack, lane)))
-            {
-                let target = at_lane(if cube < 4 { &pack.target } else { &pack.stranger }, lane);
-                if pack.weight[lane] > 0.0 && target != [0.0; 3] {
-                    let source = half_turned(at_lane(&pack.source, lane), cube % 4);
-                    self.draw(
-                        source,
-                        target,
-                        (pack.weight[lane] * self.units).ceil() as u32,
-                        counts,
-                    );
-                }
-            }
+            let mut lines = Lines::new(self.bits, self.units);
+            dispatch!(cpu.level, simd => for pack in packs {
+                let targets = if cube < 4 { &pack.target } else { &pack.stranger };
+                lines.draw(simd, [&half_turned(&pack.source, cube % 4), targets], &pack.weight, counts);
+            });
         });
         let mut peaks = vec![[0; 2]; REGIONS];
         cpu.for_each(peaks.chunks_mut(64).enumerate(), |(task, peaks)| {
-            for (region, peak) in (64 * task..).zip(peaks) {
-                *peak = self.peak_of(region, counts);
-            }
+            dispatch!(cpu.level, _ => for (row, peaks) in (8 * task..).zip(peaks.chunks_mut(8)) {
+                self.find_peaks(row, counts, peaks);
+            });
         });
         self.starts(&mut peaks, least_scale)
     }
 
-    fn draw(self, x: [f32; 3], y: [f32; 3], units: u32, counts: &mut [u32]) {
-        let (along, moment) = ([0, 1, 2].map(|k| x[k] + y[k]), sub(y, x));
-        let steeper = if along[1].abs() > along[0].abs() { 1 } else { 0 };
-        let m = if along[2].abs() > along[steeper].abs() { 2 } else { steeper };
-        if along[m].abs() < 0.5 {
-            return;
+    /// For a row of eight regions, the ranks of each one's best 2 × 2 × 2 cells: by their excess over the
+    /// shuffled matches in standard deviations, and by their plain count.
+    #[inline(always)]
+    fn find_peaks(self, row: usize, counts: &[u32], peaks: &mut [[u64; 2]]) {
+        let (side, width) = (self.side(), self.side() / 8);
+        let span = |region: usize| region % 8 * width..(region % 8 * width + width).min(side - 1);
+        let [mut by_excess, mut by_count] = [[0; WIDEST]; 2];
+        for z in span(row / 8) {
+            for y in span(row) {
+                let first = row / 64 * self.cells() + (z * side + y) * side;
+                let given = self.blocks(&counts[first..]);
+                let shuffled = self.blocks(&counts[first + 4 * self.cells()..]);
+                for x in 0..side.min(WIDEST) {
+                    let (given, shuffled, cell) = (given[x], shuffled[x], first.wrapping_add(x));
+                    let excess = given.wrapping_sub(shuffled) as f32
+                        / (given as f32 + shuffled as f32).sqrt();
+                    by_excess[x] = by_excess[x].max(if given > shuffled {
+                        rank(excess.to_bits(), cell)
+                    } else {
+                        0
+                    });
+                    by_count[x] = by_count[x].max(if given != 0 { rank(given, cell) } else { 0 });
+                }
+            }
         }
-        // Cell coordinates in the first layer, and their change with each layer, in 65,536ths.
-        let (i, j, inverse, side) = ((m + 1) % 3, (m + 2) % 3, 1.0 / along[m], self.side() as f32);
-        let course = |slope: f32, shift: f32| {
-            let start = (slope * (1.0 / side - 1.0) + shift + 1.0) * (32_768.0 * side);
-            (start as i32, (slope * 65_536.0) as i32)
-        };
-        let (a, b) = (
-            course(along[i] * inverse, -moment[j] * inverse),
-            course(along[j] * inverse, moment[i] * inverse),
-        );
-
-        // The layers in which a coordinate may be inside the cube; the test below decides.
-        let span = |(start, slope): (i32, i32)| {
-            let per_layer = 1.0 / (slope as f32 + 0.01);
-            let ends = [-start as f32 * per_layer, (65_536.0 * side - start as f32) * per_layer];
-            if slope == 0 {
-                [0.0, side]
-            } else {
-                [ends[0].min(ends[1]) - 1.0, ends[0].max(ends[1]) + 2.0]
-            }
-        };
-        let ([a_first, a_end], [b_first, b_end]) = (span(a), span(b));
-        let shifts = [m, i, j].map(|axis| axis as u32 * self.bits);
-        for layer in a_first.max(b_first).max(0.0) as i32..a_end.min(b_end).min(side) as i32 {
-            let [a, b] = [a, b].map(|(start, slope)| ((start + layer * slope) >> 16) as u32);
-            if (a | b) >> self.bits == 0 {
-                counts[((layer as u32) << shifts[0] | a << shifts[1] | b << shifts[2]) as usize] +=
-                    units;
-            }
+        for (region, peak) in peaks.iter_mut().enumerate() {
+            *peak = [&by_excess, &by_count]
+                .map(|ranks| ranks[span(region)].iter().copied().fold(0, u64::max));
         }
     }
 
-    /// The ranks of a region's best 2 × 2 × 2 cells: by their excess over the shuffled matches in
-    /// standard deviations, and by their plain count.
-    fn peak_of(self, region: usize, counts: &[u32]) -> [u64; 2] {
-        let (side, width, mut best) = (self.side(), self.side() / 8, [0; 2]);
-        let span = |axis: usize| {
-            let first = (region >> (3 * axis) & 7) * width;
-            first..(first + width).min(side - 1)
-        };
-        let block = |cell: usize| {
-            let rows = [0, side, side * side, side * side + side];
-            rows.iter().map(|row| counts[cell + row] + counts[cell + row + 1]).sum::<u32>()
-        };
-        for (z, y) in span(2).flat_map(|z| span(1).map(move |y| (z, y))) {
-            for cell in span(0).map(|x| (region >> 9) * self.cells() + (z * side + y) * side + x) {
-                let (given, shuffled) = (block(cell), block(cell + 4 * self.cells()));
-                if given > shuffled {
-                    let excess =
-                        (given - shuffled) as f32 / (given as f32 + shuffled as f32).sqrt();
-                    best[0] = best[0].max(rank(excess.to_bits(), cell));
-                }
-                if given != 0 {
-                    best[1] = best[1].max(rank(given, cell));
-                }
+    /// The sums of the 2 × 2 × 2 cells that start in the first row of `counts`.
+    #[inline(always)]
+    fn blocks(self, counts: &[u32]) -> [u32; WIDEST] {
+        let (side, mut sums) = (self.side(), [0u32; WIDEST + 1]);
+        for row in [0, side, side * side, side * side + side] {
+            for (sum, count) in sums.iter_mut().zip(&counts[row..row + side]) {
+                *sum = sum.wrapping_add(*count);
             }
         }
-        best
+        let mut blocks = [0; WIDEST];
+        for (x, block) in blocks.iter_mut().enumerate() {
+            *block = sums[x].wrapping_add(sums[x + 1]);
+        }
+        blocks
     }
 
     /// The quaternion in the middle of the block whose first cell has this `rank`.
@@ -185,7 +160,15 @@ impl Grid {
     }
 }
 
-/// `v` as it is, or after half a turn about x, y or z.
-fn half_turned(v: [f32; 3], cube: usize) -> [f32; 3] {
-    [0, 1, 2].map(|k| if cube == 0 || cube == k + 1 { v[k] } else { -v[k] })
+/// `vectors` as they are, or after half a turn about x, y or z.
+#[inline(always)]
+fn half_turned(vectors: &[Lanes; 3], cube: usize) -> [Lanes; 3] {
+    let mut turned = *vectors;
+    for (k, lanes) in turned.iter_mut().enumerate() {
+        let sign = if cube == 0 || cube == k + 1 { 1.0 } else { -1.0 };
+        for value in lanes {
+            *value *= sign;
+        }
+    }
+    turned
 }

@@ -9,6 +9,7 @@ mod cpu;
 mod cuda;
 mod grid;
 mod judge;
+mod lines;
 mod model;
 
 use crate::array::{Kind, Matrix};
