@@ -10,7 +10,7 @@
 #   sanitize   compute-sanitizer's four tools, on the tests that match $TESTS
 #   soak       a million mixed calls
 #   jobs       every job at its usual size and at ten times that
-#   profile    ncu's summary of each kernel of the jobs in $JOBS
+#   floors     each job's launches, arithmetic and slowest kernels, by ncu
 #   headline   the PyTorch baseline, then rotvote on the same inputs
 #   poses      the PyTorch pose baseline, rotvote on the same inputs, and the scans that have a network
 #   sensors    the network in PyTorch, then rotvote from depth images to poses
@@ -34,7 +34,7 @@ pack() {
     # The library's own tests are the one rotvote-HASH.
     strip -o "gpu-pack/$(basename "$path" | sed -E 's/^rotvote-[0-9a-f]+$/unit/; s/-[0-9a-f]{16}$//')" "$path"
   done
-  cp -r scripts/gpu-host.sh benches/baseline benches/{networks,python_calls}.py gpu-pack/
+  cp -r scripts/gpu-host.sh benches/baseline benches/{floors,networks,python_calls}.py gpu-pack/
   maturin build -q --release -m python/Cargo.toml -o gpu-pack
   cp -r --parents python/{examples,tests,pyproject.toml} docs/cppf.md gpu-pack/
   cp -r --no-preserve=mode "$data/../reference" gpu-pack/
@@ -82,10 +82,9 @@ step_jobs() {
   ./jobs --gpu predicted
 }
 
-step_profile() {
+step_floors() {
   predict
-  ncu --clock-control none --cache-control none --section SpeedOfLight --print-summary per-kernel \
-    ./jobs --gpu --once predicted ${JOBS:-}
+  python3 floors.py ./jobs predicted
 }
 
 step_headline() {

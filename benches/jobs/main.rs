@@ -2,8 +2,8 @@
 //!
 //!     cargo bench --bench jobs -- [--gpu] [--once] [FOLDER] [JOB...]
 //!
-//! `FOLDER` is as for the `poses` benchmark. `--gpu` leaves out the CPU, and `--once` makes a single call of
-//! the usual size, for a profiler. It needs the real data.
+//! `FOLDER` is as for the `poses` benchmark. `--gpu` leaves out the CPU, and `--once` marks a single call of
+//! the usual size for a profiler, as `benches/floors.py` needs. It needs the real data.
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
@@ -36,6 +36,19 @@ fn measure(open: fn() -> Engine, name: &str, prepare: Prepare) {
     println!();
 }
 
+/// Each job gets a new engine, so that a profiler can tell them apart by their streams.
+fn profile(open: fn() -> Engine, name: &str, prepare: Prepare) {
+    let (mut call, mut engine) = (prepare(&mut open(), 1), open());
+    call(&mut engine, 0).unwrap();
+    #[cfg(feature = "cuda")]
+    let _range = (engine.device() != Device::Cpu).then(|| {
+        let context = cudarc::driver::CudaContext::new(0).unwrap();
+        (cudarc::driver::Profiler::new().unwrap(), context)
+    });
+    call(&mut engine, 1).unwrap();
+    println!("called {name}");
+}
+
 fn main() {
     if common::data("").is_none() {
         return;
@@ -47,10 +60,10 @@ fn main() {
         let jobs = JOBS.iter().filter(|(name, _)| takes_all || is_named(name));
         // This one keeps the GPU's context, which would otherwise start anew with each engine.
         let start = Instant::now();
-        let engine = &mut open();
+        let engine = open();
         println!("{engine:?}, opened in {:.0?}", start.elapsed());
         if is_named("--once") {
-            jobs.for_each(|(_, prepare)| prepare(engine, 1)(engine, 0).unwrap());
+            jobs.for_each(|&(name, prepare)| profile(open, name, prepare));
             continue;
         }
         if engine.device() != Device::Cpu {
