@@ -2,7 +2,7 @@
 // object y.
 //
 // The matches are stored once, in random order. In each round `propose` gives a warp to each proposal,
-// `refine_similarities` a block to each of the best, and `measure` takes the box of all inliers.
+// `refine_similarities` fits the best, and `measure` takes the box of all inliers.
 #include "triangles.cuh"
 
 // It is all zero between jobs.

@@ -29,7 +29,7 @@ struct Election {
     Table table;
     const float3* sphere;
     const float2* phases;
-    // One of each, or one run of `table.bins`, for every ballot. The last two may be null.
+    // One of each, or runs of `table.bins`, for every ballot. The last two may be null.
     Tally* tallies;
     u32* totals;
     Mail* mailbox;

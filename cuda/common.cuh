@@ -132,7 +132,7 @@ using Mail = u64;
 
 // Sends `letter`, which is in shared memory, as the `slot`th of its kind. Every thread calls it.
 // The host may reuse the workspace once it has the letter, so the block's writes go first. That takes half a
-// microsecond, which a block can save if it wrote to global memory only by atomics whose results it has used.
+// microsecond, which a block can save if it has read back all that it wrote, or used its atomics' results.
 template <class Letter> DEVICE void post(Mail* mailbox, u32 slot, const Letter& letter, bool has_written = true) {
     constexpr u32 WORDS = sizeof(Letter) / 4;
     __syncthreads();

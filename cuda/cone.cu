@@ -1,6 +1,6 @@
 // Cone voting. Grid row y serves item y.
 //
-// A round is two launches. `score` fills the map, and `refine` gives each block one peak.
+// A round is two launches. `score` fills the map, and `refine` takes its peaks further.
 #include "spiral.cuh"
 
 struct Stage {

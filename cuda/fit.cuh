@@ -96,7 +96,7 @@ struct Fitting {
     u32 member_bits;
     u64* board;
     u32 first_tag;
-    // No later kernel reads the fits.
+    // This launch posts the fits, and no later one reads them.
     u32 only_posted;
 };
 static_assert(sizeof(Fitting) == 64, "see src/fit/cuda.rs");
@@ -156,7 +156,7 @@ template <class Model> DEVICE void refine(const Model& model, const Fitting& job
     }
     // The workspace is free once the letter is out, so no member may still be reading it.
     if (in_team && !is_last_member(job.arrivals + place, segments << job.member_bits)) return;
-    const bool keeps = changed && (stepwise || !job.only_posted);
+    const bool keeps = changed && !job.only_posted;
     if (keeps) copy_fit(job.fits + place, &fit);
     if (job.mailbox != nullptr) post(job.mailbox, blockIdx.y * job.mail_stride + slot, fit, keeps);
 }

@@ -31,7 +31,7 @@ pub(crate) struct Fitting {
     member_bits: u32,
     board: u64,
     first_tag: u32,
-    /// No later kernel reads the fits.
+    /// No kernel reads the fits once they are posted.
     pub only_posted: u32,
 }
 const _: () = assert!(size_of::<Fitting>() == 64);
@@ -47,7 +47,8 @@ impl Fitting {
             ..Self::zeroed()
         };
         let members = (job.gpu.blocks_together() as usize / parts.max(1)).min(MOST_MEMBERS);
-        if votes > FEW_VOTES && members * segments > 1 {
+        // A batch's shorter items would leave blocks idle, which might read their item after its letter is out.
+        if votes > FEW_VOTES && members * segments > 1 && (items == 1 || segments == 1) {
             fitting.member_bits = members.ilog2();
             // Each sum takes twice its bytes with its tag, and there are two sets of pages.
             fitting.board = job.board(4 * parts * WARPS * size_of::<Sums>())?;
@@ -99,7 +100,10 @@ impl Fitting {
         }
         // A fit that forks is assessed twice.
         for pass in 0..steps + 2 {
-            launch(segments, Self { fresh: (pass == 0).into(), mailbox: 0, ..self })?;
+            launch(
+                segments,
+                Self { fresh: (pass == 0).into(), mailbox: 0, only_posted: 0, ..self },
+            )?;
         }
         // Letters go last and alone, because the workspace is free once they have arrived.
         if self.mailbox == 0 { Ok(()) } else { launch(1, self) }
