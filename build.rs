@@ -7,14 +7,15 @@
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::{env, fs};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{env, fs, thread};
 
 /// No contraction and no approximate division or square root, so that the CPU can match every bit.
 const FLAGS: [&str; 6] =
     ["-ptx", "-std=c++17", "--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"];
 const OLDEST_ARCH: u32 = 60;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 fn main() -> ExitCode {
     println!("cargo:rerun-if-changed=build.rs");
@@ -42,8 +43,7 @@ fn embed_kernels() -> Result<()> {
 
     let mut folders = Vec::new();
     if let Some(nvcc) = Nvcc::find() {
-        match modules.iter().try_for_each(|module| nvcc.compile(module, &stamp, &ptx(&out, module)))
-        {
+        match in_parallel(&modules, |module| nvcc.compile(module, &stamp, &ptx(&out, module))) {
             Ok(()) => folders.push(&out),
             Err(error) if nvcc.demanded => return Err(error),
             // A toolkit that merely happens to be installed must not break the build.
@@ -70,6 +70,19 @@ fn embed_kernels() -> Result<()> {
         list.push_str("]),\n");
     }
     Ok(fs::write(out.join("modules.rs"), list + "]")?)
+}
+
+/// Runs `work` on every module, as many at once as cargo has jobs.
+fn in_parallel(modules: &[&str], work: impl Fn(&str) -> Result<()> + Sync) -> Result<()> {
+    let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()).unwrap_or(1);
+    let taken = AtomicUsize::new(0);
+    let next = || modules.get(taken.fetch_add(1, Ordering::Relaxed)).copied();
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..modules.len().min(jobs).max(1))
+            .map(|_| scope.spawn(|| std::iter::from_fn(next).try_for_each(&work)))
+            .collect();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+    })
 }
 
 fn warn(message: &str) {
