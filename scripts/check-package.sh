@@ -99,7 +99,7 @@ step_neighbours() {
   run_quickstart 1
   beside 0.16 '"cuda-12040", "dynamic-loading"'
   run_quickstart 1
-  beside =0.19.0 '"cuda-11040", "dynamic-loading"'
+  beside =0.19.4 '"cuda-11040", "dynamic-loading"'
   cargo check -q
 }
 
