@@ -21,15 +21,12 @@ struct Answer {
 };
 static_assert(sizeof(Answer) == 40, "see src/classic/mod.rs");
 
-// Blocks that would queue for the totals of a small sphere take turns on this many copies.
-constexpr u32 MOST_COPIES = 4;
-
 struct Election {
     Batch<Item> items;
     Table table;
     const float3* sphere;
     const float2* phases;
-    // One of each, or runs of `table.bins`, for every ballot. The last two may be null.
+    // One of each, or one run of `table.bins`, for every ballot. The last two may be null.
     Tally* tallies;
     u32* totals;
     Mail* mailbox;
@@ -39,10 +36,8 @@ struct Election {
     // A rival of the winner has a smaller cosine to it than this, and this share of its count.
     float rival_cosine;
     u32 rival_percent;
-    // The runs of `totals` for each ballot, up to MOST_COPIES; more than one only for a small table.
-    u64 copies;
 };
-static_assert(sizeof(Election) == 288, "see src/classic/cuda.rs");
+static_assert(sizeof(Election) == 280, "see src/classic/cuda.rs");
 
 // Stands in for the ring of a skipped vote. Its candidates are safe to look up.
 DEVICE Ring no_ring() { return {{2.f, 0.f, 0.f}, {}, {}}; }
@@ -111,19 +106,6 @@ template <class Total> DEVICE void find_winner(const Election& job, Total total,
     }
 }
 
-// Moves the totals to `counts` in shared memory. Meanwhile it brings the sphere into the cache, for `are_distinct`.
-DEVICE void collect(const Election& job, u32* totals, u32* counts) {
-    for (u32 bin = threadIdx.x; bin < job.table.bins; bin += blockDim.x) {
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(job.sphere + bin)));
-        u32 parts[MOST_COPIES], sum = 0;
-#pragma unroll
-        for (u32 k = 0; k < MOST_COPIES; ++k) parts[k] = k < job.copies ? atomicExch(totals + k * job.table.bins + bin, 0) : 0;
-        for (u32 part : parts) sum += part;
-        counts[bin] = sum;
-    }
-    __syncthreads();
-}
-
 template <Kept KEPT> DEVICE void count_share(const Election& job, const Item& item, Tally* tally, u32* totals) {
     const Ballot& ballot = item.ballot;
     const u32 blocks = item.blocks, tile = blockDim.x / 2;
@@ -154,16 +136,16 @@ template <Kept KEPT> DEVICE void elect(const Election& job) {
     __shared__ Answer answer;
     fetch(job.items, blockIdx.y, item);
     Tally* tally = job.tallies + blockIdx.y;
-    u32* totals = job.totals + blockIdx.y * job.copies * job.table.bins;
-    if (blockIdx.x < item.blocks)
-        count_share<KEPT>(job, item, tally, totals + (blockIdx.x & job.copies - 1) * job.table.bins);
+    u32* totals = job.totals + u64(blockIdx.y) * job.table.bins;
+    if (blockIdx.x < item.blocks) count_share<KEPT>(job, item, tally, totals);
 
     // Blocks without a share are counted too: none may read its item once the answer is out.
     if (!is_last_block(&tally->finished, gridDim.x)) return;
     if (threadIdx.x == blockDim.x - 1) answer.audit = close_tally(item.ballot, tally);
     if (KEPT == Kept::TableAndCounts) {
         u32* counts = reinterpret_cast<u32*>(shared_memory);
-        collect(job, totals, counts);
+        for (u32 bin = threadIdx.x; bin < job.table.bins; bin += blockDim.x) counts[bin] = atomicExch(totals + bin, 0);
+        __syncthreads();
         find_winner(job, [&](u32 bin) { return counts[bin]; }, answer);
         post(job.mailbox, blockIdx.y, answer, job.saved_counts != nullptr || job.winners != nullptr);
     } else {

@@ -142,14 +142,8 @@ template <Kept KEPT> struct Counter {
         else add_in_groups(direction, at);
     }
 
-    // All blocks queue for the same totals, so two go in one atomic where they can. Neither can overflow.
     DEVICE void flush() const {
-        const int pairs = KEPT == Kept::SomeCounts || u64(totals) % 8 != 0 ? 0 : slots() / 2;
-        for (int pair = threadIdx.x; pair < pairs; pair += blockDim.x) {
-            const u64 both = reinterpret_cast<const u64*>(counts)[pair];
-            if (both != 0) atomicAdd(reinterpret_cast<u64*>(totals) + pair, both);
-        }
-        for (u32 slot = 2 * pairs + threadIdx.x; slot < slots(); slot += blockDim.x) {
+        for (u32 slot = threadIdx.x; slot < slots(); slot += blockDim.x) {
             if (counts[slot] == 0) continue;
             atomicAdd(totals + (KEPT == Kept::SomeCounts ? owners()[slot] - 1 : slot), counts[slot]);
         }

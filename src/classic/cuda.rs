@@ -21,8 +21,6 @@ const CANDIDATES: Kernel = Kernel { module: "classic", name: c"candidates" };
 pub(crate) const ANSWER_BYTES: usize = size_of::<Answer>();
 /// The size of `Ring` in `cuda/ring.cuh`.
 const RING_BYTES: usize = 36;
-/// `MOST_COPIES` in `cuda/classic.cu`.
-const MOST_COPIES: usize = 4;
 /// A batch whose counts need more than this is split over several launches.
 const TOTALS_BYTES: usize = 2 << 20;
 
@@ -51,9 +49,8 @@ struct Parameters {
     axial: u32,
     rival_cosine: f32,
     rival_percent: u32,
-    copies: u64,
 }
-const _: () = assert!(size_of::<Parameters>() == 288);
+const _: () = assert!(size_of::<Parameters>() == 280);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -118,6 +115,19 @@ impl<'a> Poll<'a> {
             self.saved_counts = job.scratch(self.roll.cast.len() * count_bytes)?;
         }
         let group = (TOTALS_BYTES / count_bytes).clamp(1, 4096).min(self.roll.cast.len());
+        let common = Parameters {
+            table: election.table.bind(job)?,
+            sphere: election.table.points.address(job)?,
+            phases: election.phases.address(job)?,
+            tallies: job.zeroed(group * TALLY_BYTES)?,
+            totals: job.zeroed(group * count_bytes)?,
+            steps: election.phases.len() as u32,
+            axial: election.axial.into(),
+            rival_cosine: election.rival_cosine,
+            rival_percent: RIVAL_PERCENT,
+            ..Zeroable::zeroed()
+        };
+
         // In a batch, a second block can count while the first waits for its votes; but two blocks
         // also mean two sets of counts, which is a loss on a large sphere.
         let blocks_per_multiprocessor = if group > 1 && election.table.is_small() { 2 } else { 1 };
@@ -127,20 +137,6 @@ impl<'a> Poll<'a> {
         let ring_bytes = shape.threads as usize / 2 * RING_BYTES;
         let (kernel, counter_bytes) =
             election.table.choose(&ELECT, job.gpu.shared_bytes() - ring_bytes);
-        let copies = if group == 1 && *kernel == ELECT[0] { MOST_COPIES } else { 1 };
-        let common = Parameters {
-            table: election.table.bind(job)?,
-            sphere: election.table.points.address(job)?,
-            phases: election.phases.address(job)?,
-            tallies: job.zeroed(group * TALLY_BYTES)?,
-            totals: job.zeroed(group * copies * count_bytes)?,
-            steps: election.phases.len() as u32,
-            axial: election.axial.into(),
-            rival_cosine: election.rival_cosine,
-            rival_percent: RIVAL_PERCENT,
-            copies: copies as u64,
-            ..Zeroable::zeroed()
-        };
         let work: Vec<u64> =
             self.roll.voters().map(|(_, ballot)| work(ballot, common.steps)).collect();
         for (index, (ballots, work)) in
