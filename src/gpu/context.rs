@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
 use super::StreamHandle;
-use super::driver::{self, call, unavailable};
+use super::driver::{self, call, code, unavailable};
 use super::module::{Kernel, Modules, Platform};
-use crate::Result;
+use crate::{Error, Result};
 
 pub(super) struct Context {
     pub ordinal: usize,
@@ -101,9 +101,30 @@ impl Context {
         Ok(Current(PhantomData))
     }
 
-    pub fn function(&self, kernel: &Kernel, _: &Current) -> Result<sys::CUfunction> {
+    /// Calls `launch` with the kernel's function.
+    ///
+    /// The driver loads a kernel's code at its first use. If that finds no memory, the kernel may fail for good
+    /// with an unknown error, so its module is loaded anew.
+    pub fn with_function(
+        &self,
+        kernel: &Kernel,
+        _: &Current,
+        mut launch: impl FnMut(sys::CUfunction) -> Result<()>,
+    ) -> Result<()> {
         let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        modules.function(kernel, self.shared_bytes)
+        let mut attempt = || {
+            let outcome = modules.function(kernel, self.shared_bytes).and_then(&mut launch);
+            if let Err(Error::OutOfMemory { .. } | Error::Driver { code: code::UNKNOWN, .. }) =
+                outcome
+            {
+                modules.forget(kernel.module);
+            }
+            outcome
+        };
+        match attempt() {
+            Err(Error::Driver { code: code::UNKNOWN, .. }) => attempt(),
+            outcome => outcome,
+        }
     }
 
     pub fn workspace_bytes(&self) -> usize {

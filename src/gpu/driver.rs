@@ -72,8 +72,8 @@ fn failure(call: &'static str, code: u32) -> Error {
     Error::Driver { call, code, description: describe(code) }
 }
 
-/// Whether the current context has next to no memory. A launch that finds none for its parameters gives only
-/// an unknown error, and does no harm.
+/// Whether the current context has next to no memory. A launch that finds none for its kernel may give only an
+/// unknown error.
 fn is_full() -> bool {
     let mut address = 0;
     // SAFETY: `address` outlives the call, and nothing else learns of the memory.

@@ -247,13 +247,11 @@ impl Job<'_> {
         launch: Launch,
         mut parameters: impl Pod,
     ) -> Result<()> {
-        let function = self.gpu.context.function(kernel, &self.current)?;
         let (stream, [x, y]) = (self.stream()? as _, launch.blocks);
         let (threads, shared) = (launch.threads, launch.shared_bytes as u32);
-        let mut arguments = [(&raw mut parameters).cast()];
-        let arguments = arguments.as_mut_ptr();
+        let arguments = &mut (&raw mut parameters).cast();
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
-        unsafe {
+        self.gpu.context.with_function(kernel, &self.current, |function| unsafe {
             call!(cuLaunchKernel(
                 function,
                 x,
@@ -267,7 +265,7 @@ impl Job<'_> {
                 arguments,
                 null_mut()
             ))
-        }
+        })
     }
 
     /// A launch whose blocks all run at once, so that they may wait for each other. False, with nothing
@@ -281,15 +279,15 @@ impl Job<'_> {
         Launch { blocks: [x, y], threads, shared_bytes }: Launch,
         mut parameters: impl Pod,
     ) -> Result<bool> {
-        let function = self.gpu.context.function(kernel, &self.current)?;
         let (stream, shared) = (self.stream()? as _, shared_bytes as u32);
         let arguments = &mut (&raw mut parameters).cast();
         // SAFETY: as in `launch`.
-        match unsafe {
+        let outcome = self.gpu.context.with_function(kernel, &self.current, |function| unsafe {
             call!(cuLaunchCooperativeKernel(
                 function, x, y, 1, threads, 1, 1, shared, stream, arguments
             ))
-        } {
+        });
+        match outcome {
             Err(Error::Driver {
                 code: code::COOPERATIVE_LAUNCH_TOO_LARGE | code::NOT_SUPPORTED,
                 ..

@@ -74,6 +74,15 @@ impl Modules {
         Ok(module)
     }
 
+    /// Makes the next use of a module load it anew.
+    pub fn forget(&mut self, name: &str) {
+        self.functions.retain(|(kernel, _)| kernel.module != name);
+        for (_, module) in self.loaded.extract_if(.., |(known, _)| *known == name) {
+            // SAFETY: the jobs that use the module end first.
+            let _ = unsafe { call!(cuCtxSynchronize()).and(call!(cuModuleUnload(module as _))) };
+        }
+    }
+
     pub fn unload(&mut self) {
         self.functions.clear();
         for (_, module) in self.loaded.drain(..) {
