@@ -40,7 +40,10 @@ fn main() -> Result<()> {
     );
 
     let path = std::env::args().nth(1).unwrap_or("cad_pose.png".into());
-    std::fs::write(&path, picture(&frame, &Frame::of(&[(&part, best.matrix())], || 0.0))?)?;
+    // A failed write must not spoil an older picture.
+    let draft = format!("{path}.{}.tmp", std::process::id());
+    std::fs::write(&draft, picture(&frame, &Frame::of(&[(&part, best.matrix())], || 0.0))?)?;
+    std::fs::rename(&draft, &path)?;
     println!("wrote {path}");
     Ok(())
 }

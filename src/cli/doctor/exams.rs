@@ -3,6 +3,7 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+use crate::math::dot;
 use crate::{
     AlignOptions, Category, Classic, Coordinates, DetectOptions, DirectionOptions, Engine, Found,
     LocateOptions, Matches, Model, ModelOptions, Network, PairVotes, PlaneOptions, Pose,
@@ -34,10 +35,6 @@ pub struct Sample {
     points: Vec<[f64; 3]>,
     normals: Vec<[f64; 3]>,
     pairs: Vec<[usize; 2]>,
-}
-
-fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
 fn is_near(a: [f64; 3], b: [f64; 3], distance: f64) -> bool {

@@ -142,6 +142,7 @@ impl Symmetries {
 
     /// These, if they roughly fit the model, with all their combinations.
     pub(crate) fn completed(&self, surface: &Surface, field: &Field) -> Result<Self> {
+        let shape = Shape::new(surface, field);
         // A wrong one would turn every right pose into a wrong one.
         let fits = |motion: Rigid| {
             let probes = &surface.samples[..surface.samples.len().min(256)];
@@ -149,7 +150,6 @@ impl Symmetries {
                 scale(1.0 / surface.span, sub(motion.apply(surface.centroid), surface.centroid));
             let near = probes.iter().filter(|probe| {
                 let point = narrow(add(motion.turn(probe.point.map(f64::from)), shift));
-                let shape = Shape::new(surface, field);
                 shape.contact([point, narrow(motion.turn(probe.normal.map(f64::from)))]).gap()
                     < 0.01
             });
