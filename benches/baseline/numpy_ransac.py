@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scans import read_scans
 
 UNIT, NOISE, INLIERS = 0.2, 0.01, 0.1
 TRIPLES = math.ceil(math.log(0.01) / math.log(1 - INLIERS**3))
@@ -91,7 +92,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=20)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for scan in json.loads((args.scans / "scans.json").read_text()):
+        for scan in read_scans(args.scans).values():
             if "coords" in scan:
                 compare(scan, args, Path(folder) / "coords.npy")
 

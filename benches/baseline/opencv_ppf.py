@@ -1,4 +1,4 @@
-"""Times OpenCV's point-pair matcher and rotvote's CPU side by side, on the masked scans.
+"""Times OpenCV's point-pair matcher and rotvote's CPU side by side, on the masked scans and the mug's frame.
 
     python3 opencv_ppf.py DATA ROTVOTE
 
@@ -15,6 +15,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scans import MUG, Scan, back_project, millimetres_off, read_scans
 
 # The defaults of OpenCV's `PPF3DDetector`. The scene is as coarse as the model, which is quicker
 # than the default of `match`.
@@ -41,7 +42,7 @@ def vertices(path: Path) -> np.ndarray:
     return np.stack([rows["f0"], rows["f1"], rows["f2"]], axis=1)
 
 
-def train(folder: Path, scans: list[dict[str, Any]]) -> dict[str, Any]:
+def train(folder: Path, scans: list[Scan]) -> dict[str, Any]:
     detectors = {}
     for name, unit in {scan["model"]: scan["model_unit"] for scan in scans}.items():
         start, model = time.process_time(), vertices(folder / name) * unit
@@ -51,7 +52,7 @@ def train(folder: Path, scans: list[dict[str, Any]]) -> dict[str, Any]:
     return detectors
 
 
-def compare(folder: Path, scan: dict[str, Any], detector: Any, rotvote: str) -> None:
+def compare(folder: Path, scan: Scan, detector: Any, rotvote: str) -> None:
     scene = with_normals(np.load(folder / scan["points"]), None)
     start = time.perf_counter()
     detector.match(scene, 1 / 5, STEP)
@@ -65,9 +66,17 @@ def compare(folder: Path, scan: dict[str, Any], detector: Any, rotvote: str) -> 
     print(f"  {scan['name']:<24} {line}", flush=True)
 
 
-def exact_scans(folder: Path) -> list[dict[str, Any]]:
-    scans = json.loads((folder / "scans.json").read_text())
-    return [scan for scan in scans if scan["truth"] != "loose"]
+def match_frame(folder: Path, scan: Scan, detector: Any) -> None:
+    """With the defaults of `match`, which sample a frame far more coarsely than the model."""
+    scene = with_normals(back_project(cv2.imread(str(folder / scan["depth"]), cv2.IMREAD_UNCHANGED), scan), None)
+    start = time.perf_counter()
+    best = detector.match(scene)[0].pose
+    took, off = time.perf_counter() - start, millimetres_off(best, scan, vertices(folder / scan["model"]))
+    print(f"  {scan['name']}, whole frame: OpenCV {took:.1f} s, {off:.0f} mm off", flush=True)
+
+
+def exact_scans(folder: Path) -> list[Scan]:
+    return [scan for scan in read_scans(folder).values() if scan["truth"] != "loose"]
 
 
 def main(folder: Path, rotvote: str) -> None:
@@ -75,6 +84,8 @@ def main(folder: Path, rotvote: str) -> None:
     detectors = train(folder, scans)
     for scan in scans:
         compare(folder, scan, detectors[scan["model"]], rotvote)
+    mug = read_scans(folder)[MUG]
+    match_frame(folder, mug, detectors[mug["model"]])
 
 
 if __name__ == "__main__":
