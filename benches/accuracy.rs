@@ -1,4 +1,4 @@
-//! Error beside time, for classic and cone voting, over noise and the share of outliers.
+//! Error beside time, for classic, dense and cone voting, over noise and the share of outliers.
 //!
 //!     cargo bench --bench accuracy -- [--gpu]
 //!
@@ -11,7 +11,7 @@ mod common;
 use std::time::Instant;
 
 use common::{Random, Scene, degrees_between, median};
-use rotvote::{Classic, DirectionOptions, Engine};
+use rotvote::{Classic, DirectionOptions, Engine, Sphere};
 
 const TRIALS: usize = 48;
 
@@ -42,19 +42,23 @@ fn main() {
         None => ("boxes", (0..24).map(|seed| Scene::new(0, seed).points).collect()),
     };
     println!("{engine:?}, {kind}");
-    println!("noise outliers |    classic  in 1°       time |      cones  in 1°       time");
+    let on_dense = Classic::default().sphere(Sphere::fibonacci(18_335).unwrap());
+    let [classic, dense, cones] =
+        ["classic", "dense", "cones"].map(|name| format!("{name:>10}  in 1°       time"));
+    println!("noise outliers | {classic} | {dense} | {cones}");
     for noise in [0.0, 0.2, 2.0, 8.0] {
         for outliers in [0.0, 0.5, 0.9, 0.95] {
             let scene = |(seed, cloud): (u64, &Vec<_>)| {
                 Scene::on(cloud.clone(), 10_000, &mut Random::new(seed), noise, outliers)
             };
             let scenes: Vec<_> = (0..).zip(clouds.iter().cycle()).take(TRIALS).map(scene).collect();
-            let [classic, cones] = [
+            let [classic, dense, cones] = [
                 DirectionOptions::default().classic(Classic::default()),
+                DirectionOptions::default().classic(on_dense.clone()),
                 DirectionOptions::default(),
             ]
             .map(|options| measure(&mut engine, &scenes, &options));
-            println!("{noise:>4}° {:>7}% | {classic} | {cones}", 100.0 * outliers);
+            println!("{noise:>4}° {:>7}% | {classic} | {dense} | {cones}", 100.0 * outliers);
         }
     }
 }

@@ -35,18 +35,19 @@ fn meshes(folder: &Path) -> [(&'static str, Mesh); 5] {
 }
 
 fn measure_scans(engine: &mut Engine, scans: &[Scan]) {
-    type Kind = (&'static str, fn(&Scan) -> Option<Scene>);
-    let kinds: [Kind; 3] = [
-        ("cloud", |scan| Some(scan.cloud())),
-        ("masked", |scan| Some(scan.masked())),
-        ("frame", Scan::frame),
+    let scans: Vec<_> = scans.iter().filter(|scan| scan.is_exact()).collect();
+    let points = |scan: &&Scan| Some(engine.back_project(&scan.depth()?).unwrap().points);
+    let clouds: Vec<_> = scans.iter().map(points).collect();
+    let kinds: [(_, Vec<_>); 4] = [
+        ("cloud", scans.iter().map(|scan| Some(scan.cloud())).collect()),
+        ("masked", scans.iter().map(|scan| Some(scan.masked())).collect()),
+        ("frame", scans.iter().map(|scan| scan.frame()).collect()),
+        ("frame as cloud", clouds.iter().map(|cloud| Scene::cloud(cloud.as_ref()?).ok()).collect()),
     ];
-    for (kind, scene) in kinds {
+    for (kind, scenes) in kinds {
         let (options, mut outcomes) = (LocateOptions::default(), Vec::new());
-        for (scan, scene) in scans
-            .iter()
-            .filter(|scan| scan.is_exact())
-            .filter_map(|scan| Some((scan, scene(scan)?)))
+        for (scan, scene) in
+            scans.iter().zip(scenes).filter_map(|(scan, scene)| Some((scan, scene?)))
         {
             time(&format!("{kind}, {}", scan.name), NONE, |_| {
                 engine.locate(&scene, &scan.model, &options)

@@ -10,7 +10,7 @@ mod timing;
 
 use std::path::Path;
 
-use common::Random;
+use common::{Random, degrees_between, median};
 use rotvote::io::{read_depth, read_mask, read_network, read_npy};
 use rotvote::{Depth, DetectOptions, Engine, Scene};
 use serde_json::Value;
@@ -30,8 +30,15 @@ fn measure_normals(mut engine: Engine) {
         ("1e6 in a cube", cloud(1_000_000, |random| [0; 3].map(|_| random.unit()))),
         ("1e6 the same", cloud(1_000_000, |_| [1.0; 3])),
     ] {
-        let points = engine.upload(&points).unwrap();
-        time(&format!("normals, {name}"), NONE, |_| engine.normals(&points, 30, [0.0; 3]));
+        let resident = engine.upload(&points).unwrap();
+        time(&format!("normals, {name}"), NONE, |_| engine.normals(&resident, 30, [0.0; 3]));
+        if name.ends_with("sphere") {
+            let normals = engine.normals(&resident, 30, [0.0; 3]).unwrap().to_vec().unwrap();
+            let error = |(normal, point): (&[f32; 3], &[f32; 3])| {
+                degrees_between(normal.map(f64::from), point.map(|x| -f64::from(x)))
+            };
+            println!("      {:.2}°", median(normals.iter().zip(&points).map(error).collect()));
+        }
         workspace(&engine);
     }
 }

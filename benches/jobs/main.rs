@@ -7,6 +7,8 @@
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
+#[path = "../timing/heap.rs"]
+mod heap;
 #[cfg(feature = "cuda")]
 mod launch;
 #[path = "../timing/mod.rs"]
@@ -30,7 +32,12 @@ fn measure(open: fn() -> Engine, name: &str, prepare: Prepare) {
         let opening = start.elapsed().as_secs_f64() * 1e6;
         let Timing { first, median, tail } =
             Timing::of(100, Duration::from_millis(200), |seed| call(&mut engine, seed));
-        let megabytes = engine.workspace_bytes() as f64 / 1e6;
+        // The CPU's stages also allocate outside the workspace.
+        let bytes = match engine.device() {
+            Device::Cpu => heap::peak_of(|| call(&mut open(), 0).unwrap()),
+            _ => engine.workspace_bytes(),
+        };
+        let megabytes = bytes as f64 / 1e6;
         print!(" |{median:>11.1}{tail:>11.1}{:>8.1}{megabytes:>8.1}", (opening + first) / 1e3);
     }
     println!();

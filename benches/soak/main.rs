@@ -6,6 +6,8 @@
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
+#[path = "../timing/heap.rs"]
+mod heap;
 mod memory;
 #[path = "../../tests/pool/mod.rs"]
 mod pool;
@@ -23,6 +25,7 @@ use traffic::{Stock, Traffic};
 const SIZES: usize = 16;
 
 fn main() -> ExitCode {
+    heap::start_counting();
     let verdict = arguments().and_then(|(engine, calls)| {
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| soak(engine, calls)))
             .unwrap_or_else(|_| Err("it panicked".into()))

@@ -1,36 +1,16 @@
 //! Measures memory, and judges whether it has stayed flat.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use cudarc::driver::CudaContext;
 use rotvote::Engine;
 
-/// Counts live bytes, since a leak can hide from the resident size in pages that were freed before.
-struct Counting(AtomicUsize);
-
-#[global_allocator]
-static HEAP: Counting = Counting(AtomicUsize::new(0));
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.0.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        self.0.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
+use crate::heap;
 
 /// In bytes.
 pub struct Usage {
     workspace: usize,
+    /// A leak can hide from the resident size in pages that were freed before, but not from this.
     heap: usize,
     /// Only Linux tells.
     resident: Option<usize>,
@@ -48,7 +28,7 @@ impl Usage {
         });
         Self {
             workspace: engine.workspace_bytes(),
-            heap: HEAP.0.load(Relaxed),
+            heap: heap::live(),
             resident,
             free_on_device: context.map(|context| context.mem_get_info().unwrap().0),
         }

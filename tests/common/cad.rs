@@ -84,7 +84,7 @@ impl Scan {
         Scene::cloud(&self.points).unwrap()
     }
 
-    fn depth(&self) -> Option<Depth<'_>> {
+    pub fn depth(&self) -> Option<Depth<'_>> {
         let intrinsics = [0, 1, 2, 3].map(|k| self.entry["intrinsics"][k].as_f64().unwrap_or(1.0));
         let depth = Depth::new(&self.images.as_ref()?[0], intrinsics).unwrap();
         Some(depth.unit(self.entry["depth_unit"].as_f64()?))
