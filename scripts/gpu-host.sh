@@ -49,17 +49,22 @@ step_test() {
   ./engine -q
   ./engine --ignored -q --test-threads 1 --nocapture
   ./cli --include-ignored -q --nocapture
-  ./cad_pose && ./quickstart && ./object_pose && ./on_device && ./ground_normal data/planes/kitti_000001.bin
+  ./cad_pose && ./quickstart && ./object_pose && ./perception_loop && ./on_device && ./ground_normal data/planes/kitti_000001.bin
 }
 
+# The race check would take hours over all tests. Between them, these launch every kernel.
+RACES="digests:: the_fused_job every_vote_in_one a_tie_goes counts_ignore subsample_takes batches::gpu::each_item
+  cones::gpu::each_item weights_choose_between a_flat_cloud_gives_both planes::gpu::each_cloud the_mask_and
+  the_mask_marks two_rotations three_instances the_stages_give holes_weights instances_and_rivals exact_coordinates
+  detection_equals thinning_keeps neighbours_equal batches_and_queues"
+
 step_sanitize() {
-  local tools=(memcheck racecheck initcheck synccheck) jobs=() status=0 slow
+  local tools=(memcheck racecheck initcheck synccheck) jobs=() status=0 usual
   for tool in "${tools[@]}"; do
-    # The race check would take minutes over the property test's hundreds of jobs.
-    [ "$tool" = racecheck ] && slow=arbitrary_bits || slow=large::
+    [ "$tool" = racecheck ] && usual=$RACES || usual=
+    # A sanitizer needs memory of its own, and runs one kernel at a time.
     compute-sanitizer --tool "$tool" --error-exitcode 1 ./engine --ignored -q --test-threads 1 \
-      --skip large:: --skip accuracy:: --skip overlap_ --skip cad_scans:: --skip out_of_memory \
-      --skip teams_of_many --skip $slow ${TESTS:-} >"$tool.log" 2>&1 &
+      --skip out_of_memory --skip overlap_ ${TESTS:-$usual} >"$tool.log" 2>&1 &
     jobs+=($!)
   done
   for job in "${jobs[@]}"; do wait "$job" || status=1; done
