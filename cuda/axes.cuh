@@ -1,4 +1,4 @@
-// The default chain's axes. src/pose/axes.rs explains them, and is the same bit for bit.
+// The default chain's axes. src/pose/axes.rs and orientation.rs explain them, and are the same bit for bit.
 #pragma once
 #include "predictions.cuh"
 #include "spiral.cuh"

@@ -8,22 +8,35 @@ KERNEL claim_voxels(Sieve job) {
     const u32 row = whole_row().rank;
     if (row >= job.rows || !job.is_masked(row)) return;
     const double3 point = job.point(row);
-    if (job.is_wanted(point)) atomicMax(job.slot_of<true>(row, point), ~row);
+    if (!job.is_wanted(point)) return;
+    for (u32 level = 0; level < job.levels; ++level)
+        if (atomicMax(job.slot_of<true>(row, point, level), ~row) > ~row) return;
 }
 
+// Posts the blocks that saw a masked pixel, and then how many rows each level keeps.
 KERNEL list_points(Sieve job) {
-    __shared__ uint2 letter;
+    __shared__ u32 letter[4];
     u32 masked = 0;
-    job.runs().list([&](u32 row) {
+    auto is_first = [&](u32 row, double3 point, u32 level) { return *job.slot_of<false>(row, point, level) == ~row; };
+    u32 length = job.runs().list([&](u32 row) {
         if (!job.is_masked(row)) return false;
         masked = 1;
         const double3 point = job.point(row);
-        return job.is_wanted(point) && (job.voxel == 0 || *job.slot_of<false>(row, point) == ~row);
+        return job.is_wanted(point) && (job.voxel == 0 || is_first(row, point, 0));
     });
     if (__syncthreads_or(masked) && threadIdx.x == 0) atomicAdd(job.counters, 1u);
+    for (u32 level = 1; level < job.levels; ++level) {
+        length = job.runs(level).list_among(length, [&](u32 k) { return job.runs(level - 1).own()[k]; },
+                                            [&](u32 row) { return is_first(row, job.point(row), level); });
+        __syncthreads();
+    }
     if (!is_last_block(job.counters + 1, RUNS)) return;
-    const u32 kept = Shortlist(job.runs()).length();
-    if (threadIdx.x == 0) letter = {kept, __ldcg(job.counters)}, job.counters[0] = job.counters[1] = 0;
+    for (u32 level = 0; level < 3; ++level) {
+        const u32 kept = level < job.levels ? Shortlist(job.runs(level)).length() : 0;
+        if (threadIdx.x == 0) letter[1 + level] = kept;
+        __syncthreads();
+    }
+    if (threadIdx.x == 0) letter[0] = __ldcg(job.counters), job.counters[0] = job.counters[1] = 0;
     post(job.mailbox, 0, letter);
 }
 

@@ -126,6 +126,11 @@ DEVICE bool is_last_block(u32* finished, u32 blocks) {
     return __syncthreads_or(last);
 }
 
+// The same without the fence, for blocks that need nothing from each other. It leaves `arrivals` zero.
+DEVICE bool is_last_member(u32* arrivals, u32 members) {
+    return __syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals, members - 1) == members - 1);
+}
+
 // A word of pinned host memory: 32 bits of payload and a bit that says it has arrived. The host
 // waits for every word's bit, so no system-wide fence is needed to put the words in order.
 using Mail = u64;

@@ -22,7 +22,7 @@ struct Tally {
     u32 inliers, closeness, roughness, leaks, misfits;
 
     // This is in shared memory, and starts as zeros.
-    DEVICE void count(const Shape& shape, const Placement& at, const Ball& points, float band) {
+    DEVICE void count(const Shape& shape, const Placement& at, Ball& points, Gang& gang, float band) {
         const Frame rows = matrix_of(at);
         Tally own = {};
         points.visit([&](const Oriented& point, bool is_inside) {
@@ -39,6 +39,13 @@ struct Tally {
             }
         });
         add_counts<5>(own, *this);
+        if (gang.members == 1) return;
+        if (threadIdx.x < 32) {
+            u32* counts = reinterpret_cast<u32*>(this);
+            const u32 total = gang.total(threadIdx.x < 5 ? counts[threadIdx.x] : 0);
+            if (threadIdx.x < 5) counts[threadIdx.x] = total;
+        }
+        __syncthreads();
     }
 
     DEVICE u32 merit() const { return max(closeness - min(closeness, 256 * leaks + 128 * misfits), closeness / 16); }

@@ -102,7 +102,7 @@ struct Table {
         for (u32 quad = threadIdx.x; quad < count * BINS / 8; quad += blockDim.x) shared_memory[quad] = {};
         __syncthreads();
         const Frame own = axes_of(reference.normal);
-        Ball{level, reference.point, FARTHEST}.visit([&](const Oriented& partner, bool is_inside) {
+        Ball(level, reference.point, FARTHEST, Gang{}, count * BEARINGS).visit([&](const Oriented& partner, bool is_inside) {
             for (u32 side = 0; side <= is_unsigned; ++side) {
                 const float3 normal = (side == 0 ? 1.f : -1.f) * partner.normal;
                 const u32 pair = is_inside ? feature(own, partner.point - reference.point, normal) : 0;

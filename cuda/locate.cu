@@ -1,12 +1,9 @@
 // The pose of a CAD model. src/locate explains it, and gives the same bits.
 //
-// A block takes one reference point through its vote, one guess through its rating, or one chosen guess through its
-// full fit. All sums are integers, so how a block shares out the points does not matter.
+// A block takes one reference point through its vote, or one guess through its rating, and a gang takes one chosen guess
+// through its full fit. All sums are integers, so how the points are shared out does not matter.
 #include "evidence.cuh"
 #include "features.cuh"
-
-// The fits keep 29 wide sums in registers, which leaves no room for larger blocks.
-#define FIT_KERNEL extern "C" __global__ void __launch_bounds__(32 * MOST_WARPS, 1)
 
 struct __align__(16) Guess {
     Placement at;
@@ -47,13 +44,17 @@ struct Search {
     float start[4];
     float radius, reach;
     u32 turn_count, level, guess_count, chosen_count;
+    // For the gangs of the full fits.
+    u64* boards;
+    u32* arrivals;
+    u64 first_tag;
 
     DEVICE float3 local(double3 point, double3 origin) const {
         const double3 way = point - origin;
         return narrow({per_span * way.x, per_span * way.y, per_span * way.z});
     }
 };
-static_assert(sizeof(Search) == 680, "see src/locate/cuda.rs");
+static_assert(sizeof(Search) == 712, "see src/locate/cuda.rs");
 
 // Row y of the grid writes level y. Its points are the first level's, and are found there by their rows.
 KERNEL gather_levels(Search job) {
@@ -106,15 +107,16 @@ KERNEL cast_votes(Search job) {
     if (!is_placed) atomicAdd(&job.turnout->skipped, 1ull);
 }
 
-FIT_KERNEL rate_guesses(Search job) {
+KERNEL rate_guesses(Search job) {
     __shared__ float equations[EQUATIONS];
     __shared__ Tally tally;
     if (threadIdx.x == 0) tally = {};
     Guess guess = job.sieve.crop.radius != 0.f ? Guess{shifted_start(job, blockIdx.x), 1} : job.guesses[blockIdx.x];
     if (guess.merit == 0) return;
-    const Ball near = {job.levels[1], guess.at.centre, job.reach};
-    settle(job.shape, guess.at, near, job.rough, equations);
-    tally.count(job.shape, guess.at, near, 0.03f);
+    Gang alone;
+    Ball near(job.levels[1], guess.at.centre, job.reach, alone, terms_bytes());
+    settle(job.shape, guess.at, near, alone, job.rough, equations);
+    tally.count(job.shape, guess.at, near, alone, 0.03f);
     if (threadIdx.x == 0) job.guesses[blockIdx.x] = {guess.at, tally.merit()};
 }
 
@@ -161,28 +163,36 @@ KERNEL choose_guesses(Search job) {
     post(job.turnout_mail, 0, letter);
 }
 
-FIT_KERNEL fit_guesses(Search job) {
+// Each row of the grid is a gang.
+KERNEL fit_guesses(Search job) {
     __shared__ Fitted letter;
     __shared__ Tally loose;
-    __shared__ u32 own[SIDE * SIDE];
-    __shared__ u64 nearest[SIDE * SIDE];
     if (threadIdx.x == 0) letter = {}, loose = {};
     __syncthreads();
-    const Guess guess = job.chosen[blockIdx.x];
+    const Guess guess = job.chosen[blockIdx.y];
+    Placement at = guess.at;
+    float band = 0.f;
     if (guess.merit != 0) {
-        Placement at = guess.at;
-        const Ball near = {job.levels[0], at.centre, job.reach};
-        settle(job.shape, at, near, job.fine, letter.equations);
-        loose.count(job.shape, at, near, 0.04f);
-        const float band = loose.band();
-        letter.tally.count(job.shape, at, near, band);
+        Gang gang = {job.boards + blockIdx.y * Gang::WORDS, u32(job.first_tag), blockIdx.x, gridDim.x};
+        Ball near(job.levels[0], at.centre, job.reach, gang, terms_bytes());
+        settle(job.shape, at, near, gang, job.fine, letter.equations);
+        loose.count(job.shape, at, near, gang, 0.04f);
+        band = loose.band();
+        letter.tally.count(job.shape, at, near, gang, band);
+    }
+    // The workspace is free once the letter is out, so no member may still be reading it.
+    if (gridDim.x > 1 && !is_last_member(job.arrivals + blockIdx.y, gridDim.x)) return;
+    if (guess.merit != 0) {
         const float3 way = at.centre - job.local(job.viewpoint, job.turnout->origin);
         if (float3 forward = way; !job.shape.is_unsigned && normalise(forward) && dot(way, forward) > CLOSEST * job.radius) {
+            // These take the place of the fit's terms and lists.
+            u64* nearest = reinterpret_cast<u64*>(shared_memory);
+            u32* own = reinterpret_cast<u32*>(nearest + SIDE * SIDE);
             const Lookout lookout = {job.sieve, job.levels[0], float(job.per_span), band, at.centre, frame_of(forward),
                                      dot(way, forward), 0.42f * SIDE / job.radius, own, nearest};
             lookout.look(job.shape, matrix_of(conjugate(at.turn())), letter.sight);
         }
         if (threadIdx.x == 0) letter.at = at, letter.band = band;
     }
-    post(job.fitted_mail, blockIdx.x, letter);
+    post(job.fitted_mail, blockIdx.y, letter);
 }

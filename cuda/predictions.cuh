@@ -1,4 +1,4 @@
-// Reading a network's output. src/pose/reader.rs and softmax.rs explain it, and are the same bit for bit.
+// Reading a network's output. src/pose/reader.rs, heads.rs and softmax.rs explain it, and are the same bit for bit.
 #pragma once
 #include "circle.cuh"
 #include "fit.cuh"

@@ -11,17 +11,25 @@ struct Runs {
 
     DEVICE u32 room() const { return (rows + RUNS - 1) / RUNS; }
 
-    // Block x lists run x. Every thread calls it.
-    template <class Keeps> DEVICE void list(Keeps keeps) const {
-        const u32 first = blockIdx.x * room(), end = min(first + room(), rows);
+    DEVICE u32* own() const { return listed + blockIdx.x * room(); }
+
+    // Block x lists run x, and gets its length. Every thread calls it.
+    template <class Keeps> DEVICE u32 list(Keeps keeps) const {
+        const u32 first = min(blockIdx.x * room(), rows);
+        return list_among(min(room(), rows - first), [&](u32 k) { return first + k; }, keeps);
+    }
+
+    // The same, of only `count` rows of its share.
+    template <class Row, class Keeps> DEVICE u32 list_among(u32 count, Row row_at, Keeps keeps) const {
         u32 length = 0;
-        for (u32 start = first; start < end; start += blockDim.x) {
-            const u32 row = start + threadIdx.x;
-            const bool kept = row < end && keeps(row);
+        for (u32 start = 0; start < count; start += blockDim.x) {
+            const u32 row = start + threadIdx.x < count ? row_at(start + threadIdx.x) : NONE;
+            const bool kept = row != NONE && keeps(row);
             const u32 place = append(kept, length);
-            if (kept) listed[first + place] = row;
+            if (kept) own()[place] = row;
         }
         if (threadIdx.x == 0) lengths[blockIdx.x] = length;
+        return length;
     }
 };
 

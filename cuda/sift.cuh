@@ -31,8 +31,10 @@ struct Sieve {
     Matrix values, mask;
     Camera camera;
     Crop crop;
+    // Of the first level. Each later one's is twice the last's, so it keeps only rows that the last kept.
     double voxel;
-    // Open addressing. A slot holds the complement of the first row of its voxel, or 0.
+    // Each has a part for every level. The table has open addressing, and a slot holds the complement of the first row of
+    // its voxel, or 0.
     u32 *table, *listed, *lengths;
     // The blocks that saw a masked pixel, and those that have finished. Both are zero between launches.
     u32* counters;
@@ -42,8 +44,9 @@ struct Sieve {
     u32* out_rows;
     // With `wide` the points are written as doubles.
     u32 rows, slots, wide, kept;
+    u64 levels;
 
-    DEVICE Runs runs() const { return {listed, lengths, rows}; }
+    DEVICE Runs runs(u32 level = 0) const { return {listed + level * rows, lengths + level * RUNS, rows}; }
 
     DEVICE bool is_masked(u32 index) const {
         if (mask.data == nullptr) return true;
@@ -73,8 +76,9 @@ struct Sieve {
         return p.z > 0.f && row >= 0.f && column >= 0.f && y < values.rows && x < camera.width ? y * camera.width + x : ~0u;
     }
 
-    DEVICE double3 voxel_of(double3 p) const {
-        return {floor(p.x / voxel) + 0., floor(p.y / voxel) + 0., floor(p.z / voxel) + 0.};
+    DEVICE double3 voxel_of(double3 p, u32 level) const {
+        const double side = voxel * (1 << level);
+        return {floor(p.x / side) + 0., floor(p.y / side) + 0., floor(p.z / side) + 0.};
     }
 
     DEVICE u32 first_slot(double3 cell) const {
@@ -85,18 +89,19 @@ struct Sieve {
             hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ull;
             hash ^= hash >> 29;
         }
-        return u32(hash * 0x9e3779b97f4a7c15ull >> 32) & (slots - 1);
+        return __umulhi(hash * 0x9e3779b97f4a7c15ull >> 32, slots);
     }
 
     // The slot of a row's voxel. With CLAIM it takes one if there is none yet.
-    template <bool CLAIM> DEVICE u32* slot_of(u32 row, double3 own) const {
-        const double3 cell = voxel_of(own);
-        for (u32 slot = first_slot(cell);; slot = (slot + 1) & (slots - 1)) {
+    template <bool CLAIM> DEVICE u32* slot_of(u32 row, double3 own, u32 level) const {
+        const double3 cell = voxel_of(own, level);
+        u32* table = this->table + u64(level) * slots;
+        for (u32 slot = first_slot(cell);; slot = slot + 1 == slots ? 0 : slot + 1) {
             const u32 holder = CLAIM ? atomicCAS(table + slot, 0u, ~row) : table[slot];
             if (holder == 0 || holder == ~row) return table + slot;
-            const double3 other = voxel_of(point(~holder));
+            const double3 other = voxel_of(point(~holder), level);
             if (other.x == cell.x && other.y == cell.y && other.z == cell.z) return table + slot;
         }
     }
 };
-static_assert(sizeof(Sieve) == 264, "see src/cloud/cuda/sift.rs");
+static_assert(sizeof(Sieve) == 272, "see src/cloud/cuda/sift.rs");

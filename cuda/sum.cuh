@@ -119,11 +119,6 @@ struct Team {
 // `refine` sets it.
 __shared__ Team team;
 
-// True in the last of `members` blocks to get here. It leaves `arrivals` zero.
-DEVICE bool is_last_member(u32* arrivals, u32 members) {
-    return __syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals, members - 1) == members - 1);
-}
-
 // A run of an item's votes.
 struct Span {
     u32 first, count;

@@ -1,4 +1,4 @@
-// The coarse vote for a rotation. src/rotation/grid.rs explains it, and is the same bit for bit.
+// The coarse vote for a rotation. src/rotation/grid.rs and lines.rs explain it, and are the same bit for bit.
 #pragma once
 #include "fit.cuh"
 #include "quaternion.cuh"

@@ -31,7 +31,7 @@ pub(super) fn start<'a>(
     let mut items = Vec::new();
     for (&(scene, network), sieve) in objects.iter().zip(sieves) {
         let weights = tables.weights(&network.weights).address(&mut job)?;
-        items.push(sieve.and_then(|sieve| {
+        items.push(sieve.and_then(|[sieve]| {
             predict(&mut job, (&scene, sieve), (network, weights), pairs, plan.key)
         }));
     }

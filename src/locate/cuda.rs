@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Answers;
+use super::grids::{self, BOARD_BYTES};
 use super::judge::{Fitted, Turnout, judge};
 use super::plan::{Plan, Sizes};
 use crate::array::cuda::DeviceMatrix;
@@ -11,7 +12,6 @@ use crate::cloud::cuda::{Sieve, search};
 use crate::gpu::{Flight, Gpu, Job, Kernel, Launch, Mailbox};
 use crate::model::cuda::{DeviceShape, DeviceTable};
 use crate::model::fit::Schedule as Fit;
-use crate::model::table::BEARINGS;
 use crate::random::Key;
 use crate::schedule::Schedule;
 use crate::tables::Copies;
@@ -23,7 +23,7 @@ const RATE: Kernel = Kernel { module: "locate", name: c"rate_guesses" };
 const CHOOSE: Kernel = Kernel { module: "locate", name: c"choose_guesses" };
 const FIT: Kernel = Kernel { module: "locate", name: c"fit_guesses" };
 
-/// `Level` in `cuda/field.cuh`.
+/// `Level` in `cuda/level.cuh`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Level {
@@ -61,8 +61,11 @@ struct Search {
     level: u32,
     guess_count: u32,
     chosen_count: u32,
+    boards: u64,
+    arrivals: u64,
+    first_tag: u64,
 }
-const _: () = assert!(size_of::<Search>() == 680);
+const _: () = assert!(size_of::<Search>() == 712);
 
 /// An object whose scene has been thinned. Its letters start `mail` bytes in.
 struct Thinned<'a> {
@@ -123,17 +126,9 @@ impl Thinned<'_> {
             shape,
             table,
             turns,
+            ..Search::zeroed()
         };
-        // Few blocks are wide, to end soon. Many are narrow, since every warp repeats a block's serial work.
-        let threads = |narrowest: u32, at_once: u32| {
-            let each = at_once * job.gpu.multiprocessors() / sizes.guesses;
-            1 << each.clamp(narrowest, at_once).ilog2()
-        };
-        let ratings = Launch::of(sizes.guesses, threads(128, 512));
-        let votes = Launch {
-            shared_bytes: model.table.anchors.len() * BEARINGS,
-            ..Launch::of(sizes.guesses, threads(256, 1024))
-        };
+        let votes = grids::votes(job.gpu, sizes, model.table.anchors.len());
         // SAFETY: the sieves' memory is held, the scene was admitted, each array has the room that its step
         // needs, and the steps are in order.
         unsafe {
@@ -145,14 +140,36 @@ impl Thinned<'_> {
             if plan.start.is_none() {
                 job.launch(&VOTE, votes, parameters)?;
             }
-            job.launch(&RATE, ratings, parameters)?;
+            job.launch(&RATE, grids::ratings(job.gpu, sizes), parameters)?;
             job.launch(
                 &CHOOSE,
                 Launch::of(1, sizes.guesses.next_multiple_of(32).min(1024)),
                 parameters,
             )?;
-            job.launch(&FIT, Launch::of(sizes.chosen, 512), parameters)
+            self.fit(job, parameters)
         }
+    }
+
+    /// # Safety
+    /// The launch that chooses the guesses of `search` must be queued.
+    unsafe fn fit(&self, job: &mut Job, search: Search) -> Result<()> {
+        let (members, gangs) = (grids::members(job.gpu, &self.sizes), self.sizes.chosen as usize);
+        if members > 1 {
+            let search = Search {
+                boards: job.board(gangs * BOARD_BYTES)?,
+                arrivals: job.zeroed(4 * gangs)?,
+                // A tag for each step, and for the two tallies.
+                first_tag: job.tags(search.fine.steps + 2)?.into(),
+                ..search
+            };
+            let grid = grids::fits(job.gpu, &self.sizes, members);
+            // SAFETY: the caller's promise, and each gang has its board.
+            if unsafe { job.launch_together(&FIT, grid, search) }? {
+                return Ok(());
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { job.launch(&FIT, grids::fits(job.gpu, &self.sizes, 1), search) }
     }
 
     fn read(&self, flight: &Flight) -> Result<Found<crate::Pose>> {
@@ -169,24 +186,22 @@ pub(super) fn start<'a>(
     phases: &Constant<[f32; 2]>,
     schedule: Schedule,
 ) -> Result<Pending<'a, Answers>> {
-    let levels = |plan: &Result<Plan<'a>>| {
-        [0, 1, 2].map(|level| {
-            plan.as_ref().map(|plan| (plan.scene, plan.voxel(level))).map_err(Clone::clone)
-        })
+    let finest = |plan: &Result<Plan<'a>>| {
+        plan.as_ref().map(|plan| (plan.scene, plan.voxel(0))).map_err(Clone::clone)
     };
     // The second job is declared later, so that it ends before this memory is given back.
     let (sieves, memory) =
-        Sieve::shake(gpu, schedule, &plans.iter().flat_map(levels).collect::<Vec<_>>())?;
+        Sieve::shake(gpu, schedule, &plans.iter().map(finest).collect::<Vec<_>>())?;
     let (mut job, mut mail) = (gpu.begin(schedule)?, 0);
-    let mut sized = |(plan, sieves): (Result<Plan<'a>>, &[Result<Sieve>])| {
-        let (plan, sieves) = (plan?, [sieves[0].clone()?, sieves[1].clone()?, sieves[2].clone()?]);
+    let mut sized = |(plan, sieves): (Result<Plan<'a>>, Result<[Sieve; 3]>)| {
+        let (plan, sieves) = (plan?, sieves?);
         let Some(sizes) = plan.sizes(sieves.map(|sieve| sieve.kept))? else { return Ok(None) };
         plan.scene.admit(&mut job)?;
         let item = Thinned { plan, sieves, sizes, mail };
         mail = item.fitted_at(sizes.chosen);
         Ok(Some(item))
     };
-    let items: Vec<Result<_>> = plans.into_iter().zip(sieves.chunks(3)).map(&mut sized).collect();
+    let items: Vec<Result<_>> = plans.into_iter().zip(sieves).map(&mut sized).collect();
     let (mailbox, phases) = (job.mailbox(mail)?, phases.address(&mut job)?);
     items
         .iter()

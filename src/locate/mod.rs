@@ -13,6 +13,8 @@ mod choose;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+#[cfg(feature = "cuda")]
+mod grids;
 mod judge;
 mod level;
 mod plan;

@@ -1,8 +1,9 @@
 //! A GPU spreads a fit over as many blocks as it has room for. The answer must not depend on how many.
 
-use rotvote::{DirectionOptions, Engine};
+use rotvote::{DirectionOptions, Engine, LocateOptions};
 
-use crate::common::Scene;
+use crate::common::parts::{Mesh, Part, apply, pose};
+use crate::common::{Random, Scene};
 use crate::gpu_engine;
 
 #[test]
@@ -26,6 +27,38 @@ fn every_size_of_team_gives_the_answer_of_the_cpu() {
             }
         }
     }
+}
+
+/// The more poses are wanted, the fewer blocks each fit gets.
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn every_size_of_gang_gives_the_poses_of_the_cpu() {
+    let (mut engine, part) = (gpu_engine(), Part::new(Mesh::bracket()));
+    let (frame, _) = part.view(&mut Random::new(2));
+    let scene = frame.scene(Some(1)).unwrap();
+    for top in [1, 3, 4, 5, 6, 8, 12] {
+        let options = LocateOptions::default().top(top).least_score(0.0);
+        let expected = Engine::cpu().locate(&scene, &part.model, &options).unwrap();
+        assert!(expected.best().is_some());
+        assert_eq!(engine.locate(&scene, &part.model, &options).unwrap(), expected, "{top}");
+    }
+}
+
+/// Fog fills more voxels than any surface, and far more than a block can list at once.
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_fit_in_fog_gives_the_pose_of_the_cpu() {
+    let (part, random) = (Part::new(Mesh::bracket()), &mut Random::new(3));
+    let (truth, mut points) = (pose([20.0, 130.0, 70.0], [0.0; 3]), part.skin(30_000, random));
+    points.extend((0..150_000).map(|_| [0; 3].map(|_| 0.2 * random.unit() - 0.1)));
+    let points: Vec<_> = points.into_iter().map(|point| apply(&truth, point)).collect();
+    let (scene, options) = (
+        rotvote::Scene::cloud(&points).unwrap(),
+        LocateOptions::default().single_view(false).least_score(0.0),
+    );
+    let expected = Engine::cpu().refine(&scene, &part.model, truth, &options).unwrap();
+    assert!(expected.best().is_some());
+    assert_eq!(gpu_engine().refine(&scene, &part.model, truth, &options).unwrap(), expected);
 }
 
 /// Together they want more blocks than any GPU holds, and each makes enough calls to run out of tags.

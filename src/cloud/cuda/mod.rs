@@ -50,7 +50,7 @@ pub(super) fn pairs(gpu: &Gpu, points: u32, count: u32, key: Key) -> Result<Buff
 
 pub(super) fn sift(gpu: &Gpu, scene: &Scene, voxel: f64) -> Result<Picked> {
     let (sieves, _memory) = Sieve::shake(gpu, Schedule::Now, &[Ok((*scene, voxel))])?;
-    let sieve = sieves[0].clone()?;
+    let [sieve] = sieves[0].clone()?;
     let points = Buffer::unfilled(gpu, "points", scene.dtype(), &[sieve.kept as usize, 3])?;
     let rows = Buffer::unfilled(gpu, "points", DType::U32, &[sieve.kept as usize])?;
     if sieve.kept != 0 {

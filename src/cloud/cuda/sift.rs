@@ -14,6 +14,9 @@ const CLAIM: Kernel = Kernel { module: "cloud", name: c"claim_voxels" };
 const LIST: Kernel = Kernel { module: "cloud", name: c"list_points" };
 const POUR: Kernel = Kernel { module: "cloud", name: c"write_points" };
 
+/// The letter of `list_points`: the blocks that saw a masked pixel, and the rows that each level keeps.
+type Letter = [u32; 4];
+
 /// One scene's listed rows. `Sieve` in `cuda/sift.cuh`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -34,65 +37,72 @@ pub(crate) struct Sieve {
     slots: u32,
     wide: u32,
     pub kept: u32,
+    levels: u64,
 }
-const _: () = assert!(size_of::<Sieve>() == 264);
+const _: () = assert!(size_of::<Sieve>() == 272);
 
 impl Scene<'_> {
     pub(crate) fn admit(&self, job: &mut Job) -> Result<()> {
         self.source.values.admit(job)?;
         self.source.mask.map_or(Ok(()), |mask| mask.admit(job))
     }
+
+    /// Its values and its mask. The objects of one frame share its upload with the `last`.
+    fn bind_after(
+        &self,
+        job: &mut Job,
+        last: Option<(Self, [DeviceMatrix; 2])>,
+    ) -> Result<[DeviceMatrix; 2]> {
+        let arrays = |scene: &Self| [Some(scene.source.values), scene.source.mask];
+        let mut bound = [DeviceMatrix::default(); 2];
+        for (k, own) in arrays(self).iter().enumerate() {
+            let Some(own) = own else { continue };
+            bound[k] = match last {
+                Some((last, bound)) if arrays(&last)[k].is_some_and(|last| last.is_same(own)) => {
+                    bound[k]
+                }
+                _ => own.bind(job)?,
+            };
+        }
+        Ok(bound)
+    }
 }
 
 impl Sieve {
-    /// Lists each scene's points, thinned by its voxel unless that is 0. The sieves are good for as long as the
-    /// flight is kept.
-    pub fn shake(
+    /// Lists each scene's points, thinned by its voxel unless that is 0, and for each further level by twice the
+    /// last. The sieves are good for as long as the flight is kept.
+    pub fn shake<const LEVELS: usize>(
         gpu: &Gpu,
         schedule: Schedule,
         scenes: &[Result<(Scene, f64)>],
-    ) -> Result<(Vec<Result<Self>>, Flight)> {
+    ) -> Result<(Vec<Result<[Self; LEVELS]>>, Flight)> {
+        const { assert!(LEVELS < size_of::<Letter>() / 4) };
         let mut job = gpu.begin(schedule)?;
-        let mut admit = |item: &Result<(Scene<'_>, f64)>| {
-            item.clone().and_then(|(scene, _)| scene.admit(&mut job))
-        };
-        let admitted: Vec<_> = scenes.iter().map(&mut admit).collect();
-        let cast = || {
-            scenes.iter().zip(&admitted).filter_map(|(item, ok)| {
-                item.as_ref().ok().filter(|(scene, _)| ok.is_ok() && scene.rows() != 0)
-            })
-        };
+        let admitted: Vec<_> = scenes
+            .iter()
+            .map(|item| item.clone().and_then(|item| item.0.admit(&mut job).map(|()| item)))
+            .collect();
+        let cast = || admitted.iter().flatten().filter(|(scene, _)| scene.rows() != 0);
         let slots = |&(scene, voxel): &(Scene, f64)| {
-            if voxel == 0.0 { 0 } else { (2 * scene.rows()).next_power_of_two() }
+            if voxel == 0.0 { 0 } else { 2 * scene.rows() }
         };
-        let table = job.scratch(4 * cast().map(slots).max().unwrap_or(0) as usize)?;
-        let (mailbox, counters) = (job.mailbox(8 * cast().count())?, job.zeroed(8)?);
+        let table_bytes = |item| 4 * LEVELS * slots(item) as usize;
+        let table = job.scratch(cast().map(table_bytes).max().unwrap_or(0))?;
+        let (mailbox, counters) =
+            (job.mailbox(size_of::<Letter>() * cast().count())?, job.zeroed(8)?);
 
-        // The objects of one frame share its upload.
-        let (mut sieves, mut last) = (Vec::<Self>::new(), None::<(Scene, Self)>);
+        let (mut sieves, mut last) = (Vec::new(), None);
         for item @ &(scene, voxel) in cast() {
-            let (source, rows) = (&scene.source, scene.rows());
-            let values = match last.filter(|(last, _)| last.source.values.is_same(&source.values)) {
-                Some((_, sieve)) => sieve.values,
-                None => source.values.bind(&mut job)?,
-            };
-            let shared = |mask| {
-                last.filter(|(last, _)| last.source.mask.is_some_and(|last| last.is_same(mask)))
-            };
-            let mask = match &source.mask {
-                Some(mask) => {
-                    shared(mask).map_or_else(|| mask.bind(&mut job), |(_, sieve)| Ok(sieve.mask))?
-                }
-                None => DeviceMatrix::default(),
-            };
+            let (rows, [values, mask]) = (scene.rows(), scene.bind_after(&mut job, last)?);
             let sieve = Self {
-                listed: job.scratch(4 * rows as usize)?,
-                lengths: job.scratch(4 * Launch::RUNS as usize)?,
-                mailbox: mailbox.at(8 * sieves.len()),
+                listed: job.scratch(4 * LEVELS * rows as usize)?,
+                lengths: job.scratch(4 * LEVELS * Launch::RUNS as usize)?,
+                mailbox: mailbox.at(size_of::<Letter>() * sieves.len()),
                 slots: slots(item),
                 wide: (scene.dtype() == DType::F64).into(),
-                camera: source.camera,
+                camera: scene.source.camera,
                 crop: scene.crop,
+                levels: LEVELS as u64,
                 values,
                 mask,
                 voxel,
@@ -104,28 +114,37 @@ impl Sieve {
             // SAFETY: the scene was admitted, and the table has room for the largest.
             unsafe {
                 if voxel != 0.0 {
-                    job.clear_scratch(table..table + 4 * u64::from(sieve.slots))?;
+                    job.clear_scratch(table..table + table_bytes(item) as u64)?;
                     job.launch(&CLAIM, Launch::covering(rows), sieve)?;
                 }
                 job.launch(&LIST, Launch::listing(rows), sieve)?;
             }
             sieves.push(sieve);
-            last = Some((scene, sieve));
+            last = Some((scene, [values, mask]));
         }
 
         let mut flight = job.submit()?;
         flight.wait()?;
-        let mut sieves = sieves.into_iter().enumerate();
-        let outcome = |(item, admitted): (&Result<(Scene, f64)>, Result<()>)| {
-            let (scene, _) = admitted.and(item.clone())?;
-            let own = if scene.rows() == 0 { None } else { sieves.next() };
-            let ([kept, masked], sieve) = own
-                .map_or(([0; 2], Self::zeroed()), |(number, sieve)| {
-                    (flight.letter(8 * number), sieve)
-                });
-            scene.check_masked(masked).map(|()| Self { kept, ..sieve })
+        let letters = (0..).map(|number| flight.letter::<Letter>(size_of::<Letter>() * number));
+        let mut listed = sieves.into_iter().zip(letters);
+        let outcome = |item: Result<(Scene, f64)>| {
+            let (scene, _) = item?;
+            let own = if scene.rows() == 0 { None } else { listed.next() };
+            let (sieve, [masked, kept @ ..]) = own.unwrap_or((Self::zeroed(), [0; 4]));
+            scene.check_masked(masked)?;
+            Ok(std::array::from_fn(|level| sieve.level(level as u64, kept[level])))
         };
-        Ok((scenes.iter().zip(admitted).map(outcome).collect(), flight))
+        Ok((admitted.into_iter().map(outcome).collect(), flight))
+    }
+
+    /// One level's list, to be poured.
+    fn level(self, level: u64, kept: u32) -> Self {
+        Self {
+            listed: self.listed + 4 * level * u64::from(self.rows),
+            lengths: self.lengths + 4 * level * u64::from(Launch::RUNS),
+            kept,
+            ..self
+        }
     }
 
     /// # Safety
