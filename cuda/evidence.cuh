@@ -1,5 +1,5 @@
-// What speaks for a placed model and against it, counted by a whole block. src/locate/tally.rs and sight.rs
-// explain it, and are the same bit for bit.
+// What speaks for a placed model and against it, tallied by a gang and sighted by a block. src/locate/tally.rs
+// and sight.rs explain it, and are the same bit for bit.
 #pragma once
 #include "placement.cuh"
 #include "sift.cuh"

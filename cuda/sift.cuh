@@ -77,8 +77,10 @@ struct Sieve {
     }
 
     DEVICE double3 voxel_of(double3 p, u32 level) const {
-        const double side = voxel * (1 << level);
-        return {floor(p.x / side) + 0., floor(p.y / side) + 0., floor(p.z / side) + 0.};
+        // Halving the first level's cell keeps the voxels nested even where the division overflows.
+        const double share = __hiloint2double((1023 - level) << 20, 0);
+        auto along = [&](double x) { return floor(floor(x / voxel) * share) + 0.; };
+        return {along(p.x), along(p.y), along(p.z)};
     }
 
     DEVICE u32 first_slot(double3 cell) const {

@@ -93,6 +93,7 @@ impl Sieve {
 
         let (mut sieves, mut last) = (Vec::new(), None);
         for item @ &(scene, voxel) in cast() {
+            assert!(LEVELS == 1 || voxel != 0.0, "only thinning has levels");
             let (rows, [values, mask]) = (scene.rows(), scene.bind_after(&mut job, last)?);
             let sieve = Self {
                 listed: job.scratch(4 * LEVELS * rows as usize)?,
