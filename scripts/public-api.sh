@@ -14,8 +14,8 @@ cat >"$work/rustdoc" <<END
 RUSTC_BOOTSTRAP=1 exec rustdoc "\$@"
 END
 chmod +x "$work/rustdoc"
-RUSTDOC=$work/rustdoc cargo rustdoc -q --locked --lib --all-features -- \
-  -Z unstable-options --output-format json --document-hidden-items
+RUSTDOC=$work/rustdoc RUSTDOCFLAGS="-Z unstable-options --output-format json --document-hidden-items" \
+  cargo doc -q --locked --workspace --all-features --no-deps
 target=$(cargo metadata --no-deps --format-version 1 | python3 -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])')
 
 python3 scripts/public-api/rust.py "$target/doc/rotvote.json" >"$work/api/rust.txt"

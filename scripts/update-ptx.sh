@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 export NVCC=${NVCC:-nvcc} ROTVOTE_CUDA_ARCH=60
 "$NVCC" --version | grep -q 'release 12\.0,' || { echo "$NVCC is not CUDA 12.0" >&2; exit 1; }
-out=$(cargo check --lib --message-format=json-render-diagnostics |
+out=$(cargo check --workspace --all-features --lib --message-format=json-render-diagnostics |
   grep '"reason":"build-script-executed"' | grep ROTVOTE_COMMITTED_PTX | sed 's/.*"out_dir":"\([^"]*\)".*/\1/')
 
 [ "${1:-}" = --check ] || rm -f cuda/ptx/*.ptx
