@@ -18,7 +18,6 @@ use timing::{time, workspace};
 
 const NONE: &Value = &Value::Null;
 
-/// `benches/baseline/open3d_normals.py` makes the same kinds of cloud.
 fn measure_normals(mut engine: Engine) {
     let random = &mut Random::new(1);
     let mut cloud = |count: usize, point: fn(&mut Random) -> [f64; 3]| -> Vec<_> {
