@@ -52,7 +52,7 @@ step_test() {
   ./cad_pose && ./quickstart && ./object_pose && ./perception_loop && ./on_device && ./ground_normal data/planes/kitti_000001.bin
 }
 
-# The race check would take hours over all tests. Between them, these launch every kernel.
+# The race check is too slow for all tests. Between them, these launch every kernel.
 RACES="digests:: the_fused_job every_vote_in_one a_tie_goes counts_ignore subsample_takes batches::gpu::each_item
   cones::gpu::each_item weights_choose_between a_flat_cloud_gives_both planes::gpu::each_cloud the_mask_and
   the_mask_marks two_rotations three_instances the_stages_give holes_weights instances_and_rivals exact_coordinates
