@@ -7,7 +7,7 @@
 #
 # Steps; the default is the first three:
 #   test       the tests, with the ignored ones
-#   sanitize   compute-sanitizer's four tools, on the tests that match $TESTS
+#   sanitize   compute-sanitizer's four tools, on the tests that match $TESTS, or `few`
 #   soak       a million mixed calls
 #   jobs       every job at its usual size and at ten times that
 #   floors     each job's launches, arithmetic and slowest kernels, by ncu
@@ -52,19 +52,23 @@ step_test() {
   ./cad_pose && ./quickstart && ./object_pose && ./perception_loop && ./on_device && ./ground_normal data/planes/kitti_000001.bin
 }
 
-# The race check is too slow for all tests. Between them, these launch every kernel.
-RACES="digests:: the_fused_job every_vote_in_one a_tie_goes counts_ignore subsample_takes batches::gpu::each_item
+# For TESTS=few, as the race check is slow. Between them, these launch every kernel.
+FEW="digests:: the_fused_job every_vote_in_one a_tie_goes counts_ignore subsample_takes batches::gpu::each_item
   cones::gpu::each_item weights_choose_between a_flat_cloud_gives_both planes::gpu::each_cloud the_mask_and
   the_mask_marks two_rotations three_instances the_stages_give holes_weights instances_and_rivals exact_coordinates
   detection_equals thinning_keeps neighbours_equal batches_and_queues"
 
 step_sanitize() {
-  local tools=(memcheck racecheck initcheck synccheck) jobs=() status=0 usual
+  local tools=(memcheck racecheck initcheck synccheck) jobs=() status=0 tests=${TESTS:-} slow
+  [ "$tests" != few ] || tests=$FEW
   for tool in "${tools[@]}"; do
-    [ "$tool" = racecheck ] && usual=$RACES || usual=
+    # The race check leaves out the largest workloads, and the property tests' hundreds of jobs.
+    slow=()
+    [ "$tool" != racecheck ] ||
+      slow=(--skip large:: --skip accuracy:: --skip cad_scans:: --skip teams_of_many --skip arbitrary_bits)
     # A sanitizer needs memory of its own, and runs one kernel at a time.
     compute-sanitizer --tool "$tool" --error-exitcode 1 ./engine --ignored -q --test-threads 1 \
-      --skip out_of_memory --skip overlap_ ${TESTS:-$usual} >"$tool.log" 2>&1 &
+      --skip out_of_memory --skip overlap_ "${slow[@]}" $tests >"$tool.log" 2>&1 &
     jobs+=($!)
   done
   for job in "${jobs[@]}"; do wait "$job" || status=1; done

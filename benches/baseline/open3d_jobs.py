@@ -53,16 +53,26 @@ def refine(folder: Path) -> None:
     print(f"  refine: {median_us(pose) / 1e3:.1f} ms, {millimetres_off(pose(), scan, vertices):.1f} mm")
 
 
-def normals(count: int) -> None:
-    ways = np.random.default_rng(1).normal(size=(count, 3))
+def normals() -> None:
+    """Also on the million-point clouds of the `sensors` benchmark."""
+    rng = np.random.default_rng(1)
+    ways = rng.normal(size=(1_000_000, 3))
     ways /= np.linalg.norm(ways, axis=1, keepdims=True)
-    cloud = cloud_of(ways)
-    took = median_us(lambda: cloud.estimate_normals(open3d.geometry.KDTreeSearchParamKNN(30)))
-    print(f"  normals: {took / 1e3:.0f} ms, {np.median(degrees_between(np.asarray(cloud.normals), ways)):.2f}°")
+
+    def estimate(name: str, points: np.ndarray) -> np.ndarray:
+        cloud = cloud_of(points)
+        took = median_us(lambda: cloud.estimate_normals(open3d.geometry.KDTreeSearchParamKNN(30)))
+        print(f"  normals, {name}: {took / 1e3:.0f} ms", flush=True)
+        return np.asarray(cloud.normals)
+
+    few = ways[:100_000]
+    print(f"      {np.median(degrees_between(estimate('1e5 on a sphere', few), few)):.2f}°")
+    estimate("1e6 on a sphere", ways)
+    estimate("1e6 in a cube", rng.random(ways.shape))
 
 
 if __name__ == "__main__":
     print(f"Open3D {open3d.__version__}")
     plane(Path(sys.argv[1]) / "planes")
     refine(Path(sys.argv[1]) / "scans")
-    normals(100_000)
+    normals()
